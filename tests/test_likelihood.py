@@ -1,0 +1,49 @@
+"""The scores are the log-density of the probabilistic PCA model."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from reference import model_covariance, promise_for
+from scipy.stats import multivariate_normal
+from strategies import make_matrix, options, seeds
+
+from pcacore import PCA
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8])
+@pytest.mark.parametrize("shape", [(60, 9), (24, 30)])
+@given(options=options, k=st.integers(1, 9), seed=seeds)
+def test_scores_are_a_gaussian_log_density(shape, dtype, options, k, seed):
+    X = make_matrix(shape, "slow", dtype, seed=seed)
+    seen, unseen = X[:-5], X[-5:]
+    model = PCA(k, **options).fit(seen)
+    expected = multivariate_normal(model.mean_, model_covariance(model)).logpdf(unseen)
+    # A log-density is a sum over the columns, and may itself be near zero.
+    rtol = promise_for(X).relative
+    assert_allclose(model.score_samples(unseen), expected, rtol, rtol * shape[1])
+    assert_allclose(model.score(unseen), expected.mean(), rtol, rtol * shape[1])
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_all_components_give_the_sample_gaussian(rng, standardize):
+    X = rng.standard_normal((80, 4)) * [30, 5, 1, 0.2] + 7
+    expected = multivariate_normal(X.mean(axis=0), np.cov(X.T)).logpdf(X)
+    assert_allclose(PCA(standardize=standardize).fit(X).score_samples(X), expected, rtol=1e-8)
+
+
+def test_whitening_does_not_change_the_score():
+    X = make_matrix((60, 9))
+    assert_allclose(PCA(3, whiten=True).fit(X).score(X), PCA(3).fit(X).score(X), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("shape", "spectrum", "k"),
+    [((6, 20), "flat", None), ((40, 6), "rank-deficient", None), ((40, 6), "rank-deficient", 3)],
+)
+def test_a_singular_covariance_has_no_density(shape, spectrum, k):
+    X = make_matrix(shape, spectrum)
+    model = PCA(k).fit(X)
+    with pytest.raises(ValueError, match="singular"):
+        model.score_samples(X)
