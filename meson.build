@@ -1,0 +1,20 @@
+project(
+  'pcacore',
+  'c', 'cython',
+  version: '0.1.0',
+  meson_version: '>=1.4',
+  default_options: ['buildtype=release', 'c_std=c11'],
+)
+
+py = import('python').find_installation(pure: false)
+
+install_subdir(
+  'pcacore',
+  install_dir: py.get_install_dir(),
+  install_tag: 'python-runtime',
+  exclude_directories: run_command(
+    py, '-c', 'import glob; print(*glob.glob("**/__pycache__", root_dir="pcacore", recursive=True))',
+    check: true,
+  ).stdout().split(),
+)
+subdir('src')

@@ -1,0 +1,104 @@
+"""Turning what users pass into arrays, or into errors that name the cause and the place."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from pcacore._types import Array
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+_SCAN_ITEMS = 2**20
+
+
+def row_and_column(index: tuple[int, ...]) -> str:
+    return f"row {index[0]}, column {index[1]}" if len(index) == 2 else f"index {index}"
+
+
+def as_real(
+    data: Any, name: str, place: Callable[[tuple[int, ...]], str] = row_and_column
+) -> Array:
+    """Return `data` as a plain array of real numbers, without a copy if it is one already."""
+    if type(data) is not np.ndarray:
+        # Asking NumPy whether this is a masked array would import numpy.ma.
+        if isinstance(data, np.ndarray) and np.any(mask := getattr(data, "mask", False)):
+            raise ValueError(
+                f"{name} has a masked entry at {place(_first(mask))}; fill or drop it first"
+            )
+        if hasattr(data, "tocsr"):
+            raise TypeError(f"{name} must be dense, not a sparse matrix; pass {name}.toarray()")
+        try:
+            data = np.asarray(data)
+        except ValueError as error:
+            raise ValueError(f"the rows of {name} differ in length: {error}") from None
+    array: Array = data
+    if array.dtype.kind in "buif":
+        return array
+    if array.dtype.kind != "O":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    return _from_objects(array, name, place)
+
+
+def _from_objects(array: Array, name: str, place: Callable[[tuple[int, ...]], str]) -> Array:
+    """Convert Python objects, such as a DataFrame's mixed columns. Text is not a number."""
+    strange = {kind for kind in set(map(type, array.flat)) if not _is_real_type(kind)}
+    if strange:
+        index, value = next(item for item in np.ndenumerate(array) if type(item[1]) in strange)
+        where = f" at {place(index)}" if index else ""
+        raise TypeError(f"{name} must hold real numbers, but has the object {value!r}{where}")
+    return array.astype(np.float64)
+
+
+def _is_real_type(kind: type) -> bool:
+    return hasattr(kind, "__float__") and not issubclass(
+        kind, (np.complexfloating, np.flexible, np.ndarray)
+    )
+
+
+def as_matrix(data: Any, name: str = "X") -> Array:
+    """Return `data` as a real 2-D array with rows as samples."""
+    array = as_real(data, name)
+    if array.ndim == 2:
+        return array
+    hint = ""
+    if array.ndim == 1:
+        hint = (
+            f" Use {name}.reshape(1, -1) for one sample, or {name}.reshape(-1, 1) for one feature."
+        )
+    elif array.ndim > 2:
+        hint = (
+            f" Use {name}.reshape(len({name}), -1) for a stack of images, or "
+            f"{name}.reshape(-1, {name}.shape[-1]) for the bands of one image."
+        )
+    raise ValueError(f"{name} must be 2-D, a row per sample, but has shape {array.shape}.{hint}")
+
+
+def result_type(array: Array) -> np.dtype[Any]:
+    """float32 for float32 and float16 input, and float64 for all else."""
+    return FLOAT32 if array.itemsize <= 4 and array.dtype.kind == "f" else FLOAT64
+
+
+def _first(flags: Array) -> tuple[int, ...]:
+    return tuple(int(i) for i in np.unravel_index(np.argmax(flags), flags.shape))
+
+
+def refuse_non_finite(
+    array: Array, name: str, place: Callable[[tuple[int, ...]], str] = row_and_column
+) -> None:
+    """Raise for the first NaN or infinity, if there is one. Kernels only notice that there is."""
+    step = max(1, _SCAN_ITEMS * len(array) // max(array.size, 1))
+    for start in range(0, len(array), step):
+        faults = ~np.isfinite(array[start : start + step])
+        if faults.any():
+            first, *rest = _first(faults)
+            index = (start + first, *rest)
+            value = "NaN" if np.isnan(array[index]) else "infinity"
+            raise ValueError(f"{name} has {value} at {place(index)}")
+
+
+def explain_non_finite(array: Array, result: Array, name: str) -> NoReturn:
+    """Raise for whatever kept `result`, which has a row for each of `array`, from being finite."""
+    refuse_non_finite(array, name)
+    row = _first(~np.isfinite(result))[0]
+    raise ValueError(f"row {row} of {name} is too large: its result overflows {result.dtype}")

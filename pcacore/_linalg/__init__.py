@@ -1,0 +1,1 @@
+"""Threaded products, eigenpairs and orthonormal bases. Vectors are rows throughout."""

@@ -1,0 +1,53 @@
+"""Orthonormal bases that stay orthonormal when their input is dependent."""
+
+import numpy as np
+
+from pcacore import _kernels
+from pcacore._errors import ConvergenceError
+from pcacore._linalg.products import inner, subtract_combination
+from pcacore._types import Doubles
+
+_BLOCK = 32
+# A row that keeps this share of its length in a round has lost too few digits to need another.
+_SAFE_SHARE = 0.3
+# One that keeps only this share was rounding error.
+_VANISHED_SHARE = 1e-14
+_MOST_ROUNDS = 12
+
+
+def random_rows(count: int, size: int, salt: int) -> Doubles:
+    """Return rows that favour no direction, and are the same on every call with these arguments."""
+    return np.random.default_rng([size, salt]).standard_normal((count, size))
+
+
+def lengths(rows: Doubles) -> Doubles:
+    result: Doubles = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return result
+
+
+def project_out(block: Doubles, basis: Doubles) -> None:
+    """Remove from each row of `block` its part in the span of an orthonormal basis."""
+    if len(basis):
+        subtract_combination(block, inner(block, basis), basis)
+
+
+def orthonormalize(rows: Doubles, start: int = 0) -> None:
+    """Make the rows from `start` on orthonormal, in order and in place; earlier ones already are.
+
+    A row that depends on those before it is replaced by a new direction.
+    """
+    for first in range(start, len(rows), _BLOCK):
+        block = rows[first : first + _BLOCK]
+        after = np.empty(len(block))
+        for attempt in range(_MOST_ROUNDS):
+            before = lengths(block)
+            project_out(block, rows[:first])
+            _kernels.spectral.gram_schmidt(block, after)
+            if (after > _SAFE_SHARE * before).all():
+                break
+            vanished = after <= _VANISHED_SHARE * before
+            if vanished.any():
+                salt = 1 + first * _MOST_ROUNDS + attempt
+                block[vanished] = random_rows(int(vanished.sum()), rows.shape[1], salt)
+        else:
+            raise ConvergenceError("could not complete an orthonormal basis")

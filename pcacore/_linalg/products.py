@@ -1,0 +1,150 @@
+"""The product kernels, spread over the pool."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import isqrt
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pcacore import _kernels, _pool
+from pcacore._types import Array, Doubles
+
+if TYPE_CHECKING:
+    from pcacore._kernels.products import Reader
+
+# Fetching one value from memory, and converting it.
+READ_COST = 16.0
+# Ranges are cut at multiples of every instruction set's tile, and of the tiles' depth.
+_TILE_UNIT, _DEPTH_UNIT = 48, 512
+# The longest side of a block of totals, which has to stay within a thread's few megabytes.
+_WHOLE_SIDE, _BLOCK_SIDE = 1056, 768
+_NOTHING = np.zeros((1, 1))
+
+
+def multiply_add_cost(working: str) -> float:
+    """The cost of one multiply-add in a reader's working type."""
+    if working == "b":
+        return 0.14 if _kernels.products.BYTE_DOT else 0.28
+    return 0.5 if working == "f" else 1.0
+
+
+def read(array: Array, working: str = "d", *, transpose: bool = False) -> Reader:
+    """Return a reader of an array as it is, neither centred nor scaled."""
+    return _kernels.products.Reader(array, None, working, transpose)
+
+
+def multiply_into(out: Array, left: Reader, right: Reader, base: Doubles = _NOTHING) -> bool:
+    """Set `out` to ``base + left @ right.T``, and return whether all of it is finite.
+
+    `base` is 2-D and broadcasts; it may be `out` itself.
+    """
+    if left.rows < right.rows and left.columns > left.rows:
+        # Packing is the dearer way to read a factor, so the smaller one gets it.
+        out, left, right, base = out.T, right, left, base.T
+    kernels = _kernels.products
+    packed = kernels.Packed(right)
+    row_cost = left.columns * (right.rows * multiply_add_cost(left.working_type) + READ_COST)
+    return all(
+        _pool.map_ranges(
+            lambda start, stop: kernels.multiply(left, packed, base, out, start, stop),
+            left.rows,
+            row_cost + right.rows * READ_COST,
+            unit=8,
+        )
+    )
+
+
+def multiply(left: Reader, right: Reader) -> Doubles:
+    """Return ``left @ right.T``."""
+    out = np.empty((left.rows, right.rows))
+    multiply_into(out, left, right)
+    return out
+
+
+def inner(a: Doubles, b: Doubles) -> Doubles:
+    """Return ``a @ b.T``. Loops use this and not NumPy's, whose threads would fight the pool."""
+    return multiply(read(a), read(b))
+
+
+def combine(weights: Doubles, rows: Doubles) -> Doubles:
+    """Return ``weights @ rows``."""
+    return multiply(read(weights), read(rows, transpose=True))
+
+
+def subtract_combination(target: Doubles, weights: Doubles, rows: Doubles) -> None:
+    """Subtract ``weights @ rows`` from `target`, in place."""
+    multiply_into(target, read(-weights), read(rows, transpose=True), target)
+
+
+def normal_cost(rows: int, columns: int, count: int, working: str) -> float:
+    return rows * columns * (2 * count * multiply_add_cost(working) + READ_COST)
+
+
+def normal(reader: Reader, vectors: Doubles) -> Doubles:
+    """Return ``vectors @ A.T @ A`` in one pass over A."""
+    kernels, working = _kernels.products, reader.working_type
+    packed = kernels.Packed(read(vectors, working))
+    return _pool.sum_ranges(
+        lambda start, stop, total: kernels.add_normal(reader, packed, start, stop, total),
+        reader.rows,
+        normal_cost(1, reader.columns, len(vectors), working),
+        vectors.shape,
+        unit=64,
+    )
+
+
+def moments(reader: Reader) -> Doubles:
+    """Return each row's sum and sum of squares, as an array of shape (2, rows)."""
+    return _pool.sum_ranges(
+        lambda start, stop, total: _kernels.products.add_moments(reader, start, stop, total),
+        reader.columns,
+        reader.rows * READ_COST,
+        (2, reader.rows),
+    )
+
+
+def square_cost(rows: int, columns: int, working: str) -> float:
+    return rows * columns * (rows / 2 + READ_COST) * multiply_add_cost(working)
+
+
+def square(reader: Reader) -> tuple[Doubles, Doubles]:
+    """Return ``A @ A.T`` and the sums of A's rows. For integer codes both are exact."""
+    kernels, size, depth = _kernels.products, reader.rows, reader.columns
+    cost = square_cost(size, depth, reader.working_type)
+    copies, ranges = _plan_square(size, depth, cost)
+    # The last row of each copy holds its sums.
+    totals = [np.zeros((size + 1, size)) for _ in range(copies)]
+
+    def task(
+        left: tuple[int, int], right: tuple[int, int], part: tuple[int, int], total: Doubles
+    ) -> Iterator[None]:
+        for start, stop in _pool.steps(*part, cost / depth / len(ranges) ** 2 / 4, _DEPTH_UNIT):
+            kernels.add_square(reader, left, right, start, stop, total[:size], total[size])
+            yield
+
+    # Diagonal blocks take half as long, so they go last and fill the gaps.
+    blocks = [(a, b) for a in ranges for b in ranges if a < b] + [(a, a) for a in ranges]
+    parts = list(zip(_pool.split(0, depth, copies, 4), totals, strict=False))
+    _pool.run([task(*block, *part) for block in blocks for part in parts])
+    for total in totals[1:]:
+        totals[0] += total
+    kernels.mirror(totals[0][:size])
+    return totals[0][:size], totals[0][size]
+
+
+def _plan_square(size: int, depth: int, cost: float) -> tuple[int, list[tuple[int, int]]]:
+    """Choose how many copies of the result share the depth, and the ranges that cut each copy.
+
+    Copies are best, since every value is then packed once, but only small results afford them.
+    """
+    threads = max(1, min(_pool.thread_count(), int(cost / _pool.SMALLEST_TASK)))
+    if threads > 1 and size <= 128:
+        threads *= _pool.TASKS_PER_THREAD
+    affordable = max(2 if size <= _WHOLE_SIDE else 1, threads * 2**18 // size**2)
+    copies = max(1, min(threads, affordable, depth // 64))
+    cuts = 1 if size <= _WHOLE_SIDE else -(-size // _BLOCK_SIDE)
+    if copies < threads:
+        cuts = max(cuts, 1 + isqrt(_pool.TASKS_PER_THREAD * threads // copies))
+    return copies, _pool.split(0, size, cuts, _TILE_UNIT)

@@ -1,0 +1,45 @@
+"""Second moments of bytes, with no rounding until the last step of centring.
+
+Products of codes are integers far below 2⁵³, so float64 holds them exactly. Centring first moves
+them by the mean rounded to an integer, which is exact too. What is left to subtract is smaller
+than the result, so nothing cancels.
+"""
+
+import numpy as np
+
+from pcacore import _kernels
+from pcacore._linalg import products
+from pcacore._types import Array, Doubles
+
+
+def _code_origin(array: Array) -> float:
+    return 128.0 if array.dtype.kind == "u" else 0.0
+
+
+def _move_origin(matrix: Doubles, sums: Doubles, shift: Doubles, depth: int) -> None:
+    """Turn A Aᵀ into the same product with `shift` taken off each column of A."""
+    _kernels.products.subtract_outer(matrix, shift, sums - depth / 2 * shift)
+
+
+def second_moments(array: Array, near_mean: bool) -> tuple[Doubles, Doubles, Doubles]:
+    """Return (X - m)ᵀ(X - m), m and the column sums of X - m, for m zero or the rounded mean."""
+    n, d = array.shape
+    matrix, sums = products.square(products.read(array, "b", transpose=True))
+    shift = np.rint(sums / n) if near_mean else np.full(d, -_code_origin(array))
+    _move_origin(matrix, sums, shift, n)
+    return matrix, shift + _code_origin(array), sums - n * shift
+
+
+def gram(array: Array, center: bool) -> Doubles:
+    """Return C Cᵀ, for C the array less its column means if `center`."""
+    n, d = array.shape
+    matrix, sums = products.square(products.read(array, "b"))
+    if not center:
+        _move_origin(matrix, sums, np.full(n, -_code_origin(array)), d)
+        return matrix
+    # Centring the columns of X centres both the rows and the columns of X Xᵀ.
+    means = np.rint(matrix.sum(axis=1) / n)
+    _kernels.products.subtract_outer(matrix, np.ones(n), means - np.rint(means.mean()) / 2)
+    means = matrix.sum(axis=1) / n
+    _kernels.products.subtract_outer(matrix, np.ones(n), means - means.mean() / 2)
+    return matrix

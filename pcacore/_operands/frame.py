@@ -1,0 +1,36 @@
+"""Frames: how the columns of X become the columns of C, the matrix that solvers see.
+
+A frame is an array of three rows, and ``C = (X - origin) * scale - offset``. The offset keeps
+the digits of the mean that one float cannot.
+"""
+
+import numpy as np
+
+from pcacore._types import Array, Doubles
+
+ORIGIN, SCALE, OFFSET = range(3)
+
+
+def frame_at(origin: Array | float, width: int) -> Doubles:
+    frame = np.zeros((3, width))
+    frame[ORIGIN] = origin
+    frame[SCALE] = 1
+    return frame
+
+
+def centre_of(frame: Doubles) -> Doubles:
+    centre: Doubles = frame[ORIGIN] + frame[OFFSET] / frame[SCALE]
+    return centre
+
+
+def in_float32(frame: Doubles) -> Array:
+    """Round a frame for float32 arithmetic, moving what the origin loses to the offset."""
+    narrow = frame.astype(np.float32)
+    narrow[OFFSET] = frame[OFFSET] + (frame[ORIGIN] - narrow[ORIGIN]) * frame[SCALE]
+    return narrow
+
+
+def reciprocal_power_of_two(reach: Doubles) -> Doubles:
+    """Return exact factors that bring each `reach` near 1."""
+    factors: Doubles = np.ldexp(1.0, -np.clip(np.frexp(reach)[1], -1000, 1000))
+    return factors

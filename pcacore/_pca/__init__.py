@@ -1,0 +1,1 @@
+"""Principal component analysis: the model, and what it does with its axes."""

@@ -1,0 +1,79 @@
+"""How many components to keep."""
+
+from math import lgamma, log, pi
+from numbers import Integral, Real
+
+import numpy as np
+
+from pcacore._solvers.problem import Tolerance
+from pcacore._types import Doubles
+
+
+def parse_n_components(value: object, n: int, d: int) -> tuple[int, float | None]:
+    """Return the most components that `value` can mean, and its fraction if it is one."""
+    most = min(n, d)
+    if value is None:
+        return most, None
+    if type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool)):
+        if not 1 <= int(value) <= most:
+            raise ValueError(
+                f"n_components={value} must be between 1 and {most} for {n} rows and {d} columns"
+            )
+        return int(value), None
+    if isinstance(value, Real) and not isinstance(value, bool):
+        fraction = float(value)
+        if 0 < fraction < 1:
+            return most, fraction
+        hint = f" For a count, pass the integer {int(fraction)}." if 1 <= fraction <= most else ""
+        raise ValueError(
+            f"n_components={value} is a fraction, so it must be strictly between 0 and 1.{hint} "
+            "For all components, pass None."
+        )
+    if isinstance(value, str) and value == "mle":
+        if n < d:
+            raise ValueError(
+                f"n_components='mle' needs at least as many rows as columns, but X is {n} x {d}"
+            )
+        return most, None
+    kind = ValueError if isinstance(value, str) else TypeError
+    raise kind(f"n_components must be None, a count, a fraction or 'mle', not {value!r}")
+
+
+def most_likely_rank(values: Doubles, n: int, tolerance: Tolerance) -> int:
+    """Choose the rank of greatest evidence, by Minka's Laplace approximation (NIPS 2000).
+
+    `values` are all the eigenvalues. The approximation has a term for the gap between each two,
+    and says nothing where they tie: such terms are left out, and no rank splits a tie.
+    """
+    d = len(values)
+    rank = int(np.count_nonzero(values > tolerance.absolute**2 * values[0]))
+    if rank < d or d == 1:
+        return max(rank, 1)  # with no noise at all, the evidence for the rank is infinite
+    values = values / values[0]
+    logs = np.log(values)
+    tails = np.cumsum(values[::-1])[::-1]
+    tie = 10 * tolerance.absolute
+
+    def log_gaps(gaps: Doubles, larger: Doubles) -> float:
+        return float(np.log(np.where(gaps > tie * larger, gaps, larger)).sum())
+
+    best, best_evidence = 1, -np.inf
+    prior = curvature = 0.0
+    for k in range(1, d):
+        last, noise = values[k - 1 : k], tails[k] / (d - k)
+        prior += lgamma((d - k + 1) / 2) - (d - k + 1) / 2 * log(pi) - log(2)
+        curvature += log_gaps(last - values[k:], last)
+        curvature += log_gaps(1 / last - 1 / values[: k - 1], 1 / last)
+        if values[k - 1] - values[k] <= tie * values[k - 1]:
+            continue
+        angles = d * k - k * (k + 1) / 2
+        against_noise = (d - k) * float(np.log(1 / noise - 1 / values[:k]).sum())
+        evidence = (
+            prior
+            - n / 2 * (logs[:k].sum() + (d - k) * log(noise))
+            + (angles + k) / 2 * log(2 * pi / n)
+            - (curvature + against_noise) / 2
+        )
+        if evidence > best_evidence:
+            best, best_evidence = k, evidence
+    return best

@@ -1,0 +1,204 @@
+"""A lazy, fork-safe thread pool for kernels that release the GIL.
+
+The caller works too, so a job finishes even while other callers keep the workers busy. Work is
+cut into short steps, between which Ctrl-C is heard. Cuts depend only on the job and the thread
+count, never on timing, so results repeat bit for bit.
+
+Costs, here and throughout, are counted in float64 multiply-adds at a kernel's full speed.
+"""
+
+import operator
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import pairwise
+from queue import SimpleQueue
+from typing import TypeVar
+
+import numpy as np
+
+from pcacore._machine import usable_cpus
+from pcacore._types import Doubles
+
+# Waking a worker takes about as long as this much work.
+SMALLEST_TASK = 2e6
+_LONGEST_STEP = 5e8
+# More tasks than threads lets the others make up for one that the system has paused.
+TASKS_PER_THREAD = 4
+
+_Result = TypeVar("_Result")
+_limit: ContextVar[int | None] = ContextVar("pcacore_threads", default=None)
+
+
+@contextmanager
+def threads(n: int) -> Iterator[None]:
+    """Set how many threads pcacore's kernels use, for calls made by this thread.
+
+    The default is the number of CPUs that the process may use, or ``OMP_NUM_THREADS`` if that
+    is smaller. NumPy's and SciPy's BLAS keep their own settings.
+
+    Parameters
+    ----------
+    n : int
+        The number of threads, the caller included.
+
+    Examples
+    --------
+    >>> with threads(1):
+    ...     pass
+    """
+    if operator.index(n) < 1:
+        raise ValueError(f"the number of threads must be at least 1, not {n}")
+    token = _limit.set(int(n))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def thread_count() -> int:
+    return _limit.get() or usable_cpus()
+
+
+class _Job:
+    """Tasks that any thread may claim. A task is an iterator that does one step per item."""
+
+    def __init__(self, tasks: Sequence[Iterator[object]]) -> None:
+        self.unclaimed = list(reversed(tasks))
+        self.outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+        self.abandoned = False
+
+    def work(self) -> None:
+        while not self.abandoned:
+            try:
+                task = self.unclaimed.pop()
+            except IndexError:
+                return
+            for _ in task:
+                if self.abandoned:
+                    return
+            self.outcomes.put(None)
+
+
+class _Workers:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._jobs: SimpleQueue[_Job] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._started = 0
+
+    def invite(self, job: _Job, count: int) -> None:
+        with self._lock:
+            while self._started < count:
+                try:
+                    threading.Thread(target=self._serve, name="pcacore", daemon=True).start()
+                except RuntimeError:  # out of threads, or shutting down: the caller does it all
+                    break
+                self._started += 1
+        for _ in range(min(count, self._started)):
+            self._jobs.put(job)
+
+    def _serve(self) -> None:
+        _limit.set(1)
+        while True:
+            job = self._jobs.get()
+            try:
+                job.work()
+            except BaseException as error:
+                job.abandoned = True
+                job.outcomes.put(error)
+            del job
+
+
+_workers = _Workers()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_workers.reset)
+
+
+def run(tasks: Sequence[Iterator[object]]) -> None:
+    """Run every task to its end. Jobs started from inside a task stay on its thread."""
+    job = _Job(tasks)
+    helpers = min(thread_count(), len(tasks)) - 1
+    token = _limit.set(1)
+    try:
+        _workers.invite(job, helpers)
+        job.work()
+        for _ in tasks:
+            if (error := job.outcomes.get()) is not None:
+                raise error
+    finally:
+        job.abandoned = True
+        _limit.reset(token)
+
+
+def split(start: int, stop: int, parts: float, unit: int = 1) -> list[tuple[int, int]]:
+    """Cut a range into at most `parts` even pieces whose inner ends are multiples of `unit`."""
+    units = -(-(stop - start) // unit)
+    count = max(1, min(int(parts), units))
+    ends = [min(start + units * i // count * unit, stop) for i in range(count + 1)]
+    return list(pairwise(ends))
+
+
+def steps(start: int, stop: int, item_cost: float, unit: int = 1) -> list[tuple[int, int]]:
+    """Cut a range into pieces that each take a few hundredths of a second at most."""
+    return split(start, stop, 1 + (stop - start) * item_cost / _LONGEST_STEP, unit)
+
+
+def map_ranges(
+    work: Callable[[int, int], _Result],
+    count: int,
+    item_cost: float,
+    unit: int = 1,
+    longest: int | None = None,
+) -> list[_Result]:
+    """Return ``work(start, stop)`` for consecutive pieces of ``range(count)``.
+
+    No piece is much longer than `longest`, for work that needs memory in proportion.
+    """
+    cost = count * item_cost
+    parts = 1 + count // longest if longest else 1
+    if cost < 2 * SMALLEST_TASK and parts == 1:
+        return [work(0, count)]
+    wanted = min(cost / SMALLEST_TASK, thread_count() * TASKS_PER_THREAD)
+    pieces = split(0, count, max(parts, wanted, cost / _LONGEST_STEP), unit)
+    results: dict[int, _Result] = {}
+
+    def task(start: int, stop: int) -> Iterator[None]:
+        results[start] = work(start, stop)
+        yield
+
+    run([task(*piece) for piece in pieces])
+    return [results[start] for start, _ in pieces]
+
+
+def sum_ranges(
+    add: Callable[[int, int, Doubles], object],
+    count: int,
+    item_cost: float,
+    shape: tuple[int, ...],
+    unit: int = 1,
+) -> Doubles:
+    """Return the total that ``add(start, stop, total)`` builds over ``range(count)``."""
+    total = np.zeros(shape)
+    cost = count * item_cost
+    if cost < 2 * SMALLEST_TASK:
+        add(0, count, total)
+        return total
+    # Each task has a total of its own, which must be cheap beside its work and small in memory.
+    per_thread = TASKS_PER_THREAD if total.nbytes < 2**19 else 1
+    parts = cost / max(SMALLEST_TASK, 400 * total.size)
+    pieces = split(0, count, min(max(parts, 2), thread_count() * per_thread), unit)
+    totals = [total] + [np.zeros(shape) for _ in pieces[1:]]
+
+    def task(piece: tuple[int, int], own: Doubles) -> Iterator[object]:
+        for start, stop in steps(*piece, item_cost, unit):
+            yield add(start, stop, own)
+
+    run([task(piece, own) for piece, own in zip(pieces, totals, strict=True)])
+    for own in totals[1:]:
+        total += own
+    return total

@@ -1,0 +1,1 @@
+"""Eigensolvers for an operand, each held to the same accuracy."""

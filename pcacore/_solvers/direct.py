@@ -1,0 +1,65 @@
+"""The covariance and Gram solvers: form AᵀA, and take its leading eigenpairs."""
+
+import numpy as np
+
+from pcacore._linalg import products
+from pcacore._linalg.eigen import all_eigenpairs, eigenpairs_cost, leading_eigenpairs
+from pcacore._solvers import krylov
+from pcacore._solvers.levels import Level
+from pcacore._solvers.problem import Eigenpairs, NeedsFloat64, Problem
+from pcacore._solvers.refine import rayleigh_ritz
+from pcacore._types import Doubles
+
+
+def memory(problem: Problem) -> float:
+    return 8.0 * (5 if 2 * problem.limit > problem.size else 2.5) * problem.size**2
+
+
+def _dense_cost(problem: Problem) -> float:
+    return eigenpairs_cost(problem.size, krylov.likely_count(problem))
+
+
+def _step_cost(size: int) -> float:
+    return size**2 * (krylov.BLOCK + products.READ_COST / 2)
+
+
+def cost(problem: Problem) -> float:
+    iterating = krylov.likely_cost(problem, krylov.BLOCK, _step_cost(problem.size))
+    return problem.operand.square_cost(problem.transposed) + min(_dense_cost(problem), iterating)
+
+
+def solve(problem: Problem) -> Eigenpairs:
+    matrix = problem.operand.square(problem.transposed)
+    pairs = _eigenpairs(problem, matrix)
+    count, top = problem.count(pairs.values), max(float(pairs.values[0]), 0.0)
+    noise = problem.noise(top, matrix.diagonal().max())
+    if noise <= problem.slack(pairs.values[count - 1], top):
+        return pairs.first(count)
+    if problem.operand.single:
+        raise NeedsFloat64
+    if len(pairs.values) < problem.size:
+        pairs = Eigenpairs(*all_eigenpairs(matrix))
+    del matrix
+    # An eigenvector with value λ leaks noise²/λ into smaller ones. Those whose leak matters are
+    # refined along with the small ones.
+    leak = problem.slack(pairs.values[count - 1] - noise, top)
+    sound = int(np.count_nonzero(pairs.values > max(noise**2 / leak, 1e-5 * top)))
+    tail = rayleigh_ritz(problem, pairs.vectors[sound:])
+    pairs.vectors[sound:] = tail.vectors
+    values = np.minimum.accumulate(np.concatenate([pairs.values[:sound], tail.values]))
+    return Eigenpairs(values, pairs.vectors).first(problem.count(values))
+
+
+def _eigenpairs(problem: Problem, matrix: Doubles) -> Eigenpairs:
+    """Return at least the wanted eigenpairs, by Lanczos where that beats reducing the matrix."""
+    step_cost, dense_cost = _step_cost(problem.size), _dense_cost(problem)
+    if krylov.likely_cost(problem, krylov.BLOCK, step_cost) < dense_cost:
+        level = Level(problem, lambda rows: products.inner(rows, matrix))
+        try:
+            pairs = krylov.lanczos(level, krylov.BLOCK, step_cost, dense_cost)
+            if level.is_met_by(pairs.values):
+                return pairs
+        except krylov.TooSlow:
+            pass
+    wanted = problem.limit if problem.fraction is None else problem.count
+    return Eigenpairs(*leading_eigenpairs(matrix, wanted))

@@ -1,0 +1,94 @@
+"""Deflation, which lets an iterative solver reach components too small for its rounding.
+
+Multiplying by AᵀA hides eigenvalues below about 1e-7 of the largest. With the large ones found
+and projected out, the rounding error shrinks with what is left, and the next level appears.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pcacore._solvers.problem import Eigenpairs, NeedsFloat64, Problem
+from pcacore._solvers.refine import rayleigh_ritz
+from pcacore._types import Doubles
+
+# A level hands on only eigenvalues above this share of its largest: the vectors of smaller
+# ones are not accurate enough to deflate.
+_SOUND_SHARE = 1e-3
+
+
+class Level:
+    """A problem with the eigenpairs in `found` projected out. `apply` multiplies rows by AᵀA."""
+
+    def __init__(
+        self, problem: Problem, apply: Callable[[Doubles], Doubles], found: Eigenpairs | None = None
+    ) -> None:
+        self.problem, self.apply = problem, apply
+        self.found = found or Eigenpairs(np.empty(0), np.empty((0, problem.size)))
+        self.room = problem.size - len(self.found.values)
+
+    def count(self, values: Doubles) -> int:
+        """Return how many of this level's eigenpairs are wanted, given its first `values`."""
+        earlier = self.found.values
+        return max(1, self.problem.count(np.concatenate([earlier, values])) - len(earlier))
+
+    def _top(self, values: Doubles) -> float:
+        return max(float(values[0]), float(self.found.values.max(initial=0)))
+
+    def noise(self, values: Doubles) -> float:
+        """Return the least residual that `apply` can show."""
+        top = self._top(values)
+        own = self.problem.noise((top * max(values[0], 0)) ** 0.5)
+        return max(own, float(self.problem.slack(0, top)) / 2)
+
+    def resolves(self, values: Doubles) -> bool:
+        """Whether the last of `values` stands clear of the rounding error."""
+        return bool(self.noise(values) <= self.problem.slack(values[-1], self._top(values)))
+
+    def is_met_by(self, values: Doubles) -> bool:
+        count = self.count(values)
+        return count <= len(values) and self.resolves(values[:count])
+
+    def allowed_residuals(self, values: Doubles) -> Doubles:
+        """Return the residual that each of the wanted `values` must reach.
+
+        If this level cannot resolve them all, only the first few count, but to the last digit.
+        """
+        if not self.resolves(values):
+            return np.full(sound_count(values), self.noise(values))
+        top = self._top(values)
+        # An eigenvalue is within its residual of the truth, whatever the gaps.
+        allowed: Doubles = np.minimum(
+            self.problem.slack(values, top), self.problem.tolerance.residual / 2 * top
+        )
+        return allowed
+
+
+def sound_count(values: Doubles) -> int:
+    return max(1, int(np.count_nonzero(values >= _SOUND_SHARE * values[0])))
+
+
+def solve_by_levels(
+    level: Level, method: Callable[[Level], Eigenpairs], *, always_refine: bool = False
+) -> Eigenpairs:
+    """Run `method` on `level`, and on as many further ones as the wanted components need."""
+    problem = level.problem
+    while True:
+        pairs = method(level)
+        finished = level.is_met_by(pairs.values)
+        if finished and not always_refine and not len(level.found.values):
+            return pairs.first(level.count(pairs.values))
+        if not finished:
+            if problem.operand.single:
+                raise NeedsFloat64
+            pairs = pairs.first(sound_count(pairs.values))
+        found = Eigenpairs(*map(np.concatenate, zip(level.found, pairs, strict=True)))
+        if finished:
+            pairs = rayleigh_ritz(problem, found.vectors)
+            return pairs.first(problem.count(pairs.values))
+        level = matrix_free(problem, found)
+
+
+def matrix_free(problem: Problem, found: Eigenpairs | None = None) -> Level:
+    """Return a level that multiplies by way of the data."""
+    return Level(problem, lambda rows: problem.operand.normal(rows, problem.transposed), found)

@@ -1,0 +1,231 @@
+# A 2-D array of any real dtype and layout, and the one routine that reads it.
+#
+# Reading converts a block to the working type while it is in cache and, given a frame, centres
+# and scales it: value = (stored - origin) * scale - offset, with one of each per feature. The
+# offset holds the digits of the mean that the origin cannot, so centring is exact however far
+# the data lies from zero.
+
+from cpython.buffer cimport PyBUF_STRIDES, PyObject_GetBuffer
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+)
+from libc.stdlib cimport llabs
+from libc.string cimport memcpy
+
+from simd cimport code_t, prefetch
+
+cdef enum:
+    GATHER_ITEMS = 256
+    SHORTEST_LINE = 8      # below this, walking the long axis beats walking the contiguous one
+    PREFETCH_BYTES = 2048
+
+cdef struct Matrix:
+    const char* data
+    Py_ssize_t rows, columns
+    Py_ssize_t row_stride, column_stride
+    char kind              # NumPy's: b, u, i or f
+    int itemsize
+    bint swapped, aligned
+    const void* frame      # NULL, or origins, scales and offsets in the working type
+    bint features_are_rows
+
+cdef struct Half:
+    uint16_t bits
+
+cdef struct Flag:
+    uint8_t byte
+
+ctypedef long double extended
+
+ctypedef fused stored:
+    Flag
+    uint8_t
+    int8_t
+    uint16_t
+    int16_t
+    uint32_t
+    int32_t
+    uint64_t
+    int64_t
+    Half
+    float
+    double
+    extended
+
+ctypedef fused working:
+    double
+    float
+    code_t
+
+
+cdef inline int describe(object array, Py_buffer* view, Matrix* matrix) except -1:
+    """Point `matrix` at a 2-D NumPy array. The caller releases `view`."""
+    dtype = array.dtype
+    matrix.kind = ord(dtype.kind)
+    matrix.swapped = not dtype.isnative
+    PyObject_GetBuffer(array, view, PyBUF_STRIDES)
+    matrix.data, matrix.itemsize = <const char*>view.buf, view.itemsize
+    matrix.rows, matrix.columns = view.shape[0], view.shape[1]
+    matrix.row_stride, matrix.column_stride = view.strides[0], view.strides[1]
+    matrix.aligned = (<size_t>view.buf | view.strides[0] | view.strides[1]) % view.itemsize == 0
+    matrix.frame, matrix.features_are_rows = NULL, False
+    return 0
+
+
+cdef inline Matrix plain(
+    const double* data, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t pitch
+) noexcept nogil:
+    return Matrix(
+        <const char*>data, rows, columns, pitch * 8, 8, ord("f"), 8, False, True, NULL, False
+    )
+
+
+cdef inline Matrix transposed(const Matrix* matrix) noexcept nogil:
+    cdef Matrix result = matrix[0]
+    result.rows, result.columns = matrix.columns, matrix.rows
+    result.row_stride, result.column_stride = matrix.column_stride, matrix.row_stride
+    result.features_are_rows = not matrix.features_are_rows
+    return result
+
+
+cdef inline bint reads_by_row(const Matrix* matrix) noexcept nogil:
+    """Whether it is faster to read along rows than down columns."""
+    if min(matrix.rows, matrix.columns) < SHORTEST_LINE:
+        return matrix.columns >= matrix.rows
+    if matrix.row_stride == 0 or matrix.column_stride == 0:
+        return matrix.row_stride == 0
+    return llabs(matrix.column_stride) <= llabs(matrix.row_stride)
+
+
+cdef inline float from_half(uint16_t half) noexcept nogil:
+    cdef uint32_t bits = (half & 0x7fffu) << 13
+    cdef float value
+    memcpy(&value, &bits, 4)
+    value *= <float>5.192296858534828e33  # 2**112, the difference of the exponent biases
+    memcpy(&bits, &value, 4)
+    bits |= (half & 0x8000u) << 16 | (0x7f800000u if half & 0x7c00u == 0x7c00u else 0u)
+    memcpy(&value, &bits, 4)
+    return value
+
+
+cdef inline working shifted(stored value, working origin) noexcept nogil:
+    """Return value - origin, keeping the digits of types that are wider than a double."""
+    if stored is Flag:
+        return <working>(value.byte != 0) - origin
+    elif stored is Half:
+        return <working>from_half(value.bits) - origin
+    elif stored is int64_t or stored is uint64_t:
+        return <working>((<double>(value - (value & 2047)) - origin) + <double>(value & 2047))
+    elif stored is extended:
+        return <working>(value - origin)
+    else:
+        return <working>value - origin
+
+
+cdef inline void convert(
+    const Matrix* matrix, const stored* line, Py_ssize_t row, Py_ssize_t column, Py_ssize_t count,
+    working* out,
+) noexcept nogil:
+    cdef const working* frame = <const working*>matrix.frame
+    cdef working origin = 0, scale, offset
+    cdef Py_ssize_t i, features
+    if working is code_t or frame == NULL:
+        if working is code_t:
+            origin = 128 if matrix.kind == ord("u") else 0
+        for i in range(count):
+            out[i] = shifted(line[i], origin)
+    elif matrix.features_are_rows:
+        features = matrix.rows
+        origin, scale, offset = frame[row], frame[features + row], frame[2 * features + row]
+        for i in range(count):
+            out[i] = shifted(line[i], origin) * scale - offset
+    else:
+        features = matrix.columns
+        frame += column
+        for i in range(count):
+            out[i] = shifted(line[i], frame[i]) * frame[features + i] - frame[2 * features + i]
+
+
+cdef inline void gather(
+    const Matrix* matrix, const char* source, Py_ssize_t count, stored* line
+) noexcept nogil:
+    """Copy strided, unaligned or byte-swapped values to where they can be read as vectors."""
+    cdef Py_ssize_t i, stride = matrix.column_stride
+    cdef size_t byte
+    if matrix.swapped:
+        for i in range(count):
+            for byte in range(sizeof(stored)):
+                (<char*>&line[i])[byte] = source[i * stride + <Py_ssize_t>(sizeof(stored) - 1 - byte)]
+    else:
+        for i in range(count):
+            memcpy(&line[i], source + i * stride, sizeof(stored))
+
+
+cdef inline void read_as(
+    const Matrix* matrix, const stored* _kind, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t column,
+    Py_ssize_t columns, working* out, Py_ssize_t pitch,
+) noexcept nogil:
+    cdef stored[GATHER_ITEMS] gathered
+    cdef bint direct = (
+        matrix.aligned and not matrix.swapped and matrix.column_stride == sizeof(stored)
+    )
+    cdef Py_ssize_t piece = columns if direct else GATHER_ITEMS
+    cdef Py_ssize_t size = columns * sizeof(stored), i, done, count, byte
+    # The hardware follows one long stream, but not a jump to the next short line.
+    cdef bint jumps = direct and matrix.row_stride != size
+    cdef Py_ssize_t ahead = (1 + PREFETCH_BYTES // size) * matrix.row_stride if jumps else 0
+    cdef const char* source
+    cdef const stored* line
+    for i in range(rows):
+        source = matrix.data + (row + i) * matrix.row_stride + column * matrix.column_stride
+        if jumps:
+            for byte in range(0, min(size, <Py_ssize_t>PREFETCH_BYTES), 64):
+                prefetch(<const void*>(<size_t>source + ahead + byte))
+        done = 0
+        while done < columns:
+            count = min(piece, columns - done)
+            line = <const stored*>source
+            if not direct:
+                gather(matrix, source + done * matrix.column_stride, count, &gathered[0])
+                line = &gathered[0]
+            convert(matrix, line, row + i, column + done, count, out + i * pitch + done)
+            done += count
+
+
+cdef inline void read(
+    const Matrix* m, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t column, Py_ssize_t columns,
+    working* out, Py_ssize_t pitch,
+) noexcept nogil:
+    """Read a block, row by row. Codes come only from bytes, and float32 only from floats."""
+    cdef bint signed_ = m.kind == ord("i")
+    if m.kind == ord("f"):
+        if working is not code_t:
+            if m.itemsize == 8:
+                read_as(m, <double*>NULL, row, rows, column, columns, out, pitch)
+            elif m.itemsize == 4:
+                read_as(m, <float*>NULL, row, rows, column, columns, out, pitch)
+            elif m.itemsize == 2:
+                read_as(m, <Half*>NULL, row, rows, column, columns, out, pitch)
+            elif working is double:
+                read_as(m, <extended*>NULL, row, rows, column, columns, out, pitch)
+    elif m.itemsize == 1:
+        if working is not float:
+            if m.kind == ord("b"):
+                read_as(m, <Flag*>NULL, row, rows, column, columns, out, pitch)
+            elif signed_:
+                read_as(m, <int8_t*>NULL, row, rows, column, columns, out, pitch)
+            else:
+                read_as(m, <uint8_t*>NULL, row, rows, column, columns, out, pitch)
+    elif working is double:
+        if m.itemsize == 2 and signed_:
+            read_as(m, <int16_t*>NULL, row, rows, column, columns, out, pitch)
+        elif m.itemsize == 2:
+            read_as(m, <uint16_t*>NULL, row, rows, column, columns, out, pitch)
+        elif m.itemsize == 4 and signed_:
+            read_as(m, <int32_t*>NULL, row, rows, column, columns, out, pitch)
+        elif m.itemsize == 4:
+            read_as(m, <uint32_t*>NULL, row, rows, column, columns, out, pitch)
+        elif signed_:
+            read_as(m, <int64_t*>NULL, row, rows, column, columns, out, pitch)
+        else:
+            read_as(m, <uint64_t*>NULL, row, rows, column, columns, out, pitch)

@@ -1,0 +1,64 @@
+cc = meson.get_compiler('c')
+
+# Each kernel module is built once per instruction set, as <module>_<set>.
+modules = ['products', 'spectral']
+
+fused = ['-ffp-contract=fast']
+instruction_sets = {'portable': cc.get_supported_arguments('-ffp-contract=off')}
+if cc.get_id() in ['gcc', 'clang']
+  if host_machine.cpu_family() == 'x86_64'
+    avx2 = fused + ['-mavx2', '-mfma']
+    instruction_sets += {
+      'avx2': avx2 + ['-DPCACORE_AVX2'],
+      'avx512': avx2 + [
+        '-DPCACORE_AVX512', '-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni',
+      ],
+    }
+  elif host_machine.cpu_family() == 'aarch64'
+    instruction_sets += {
+      'neon': fused + ['-DPCACORE_NEON'],
+      'neondot': fused + ['-DPCACORE_NEON', '-DPCACORE_NEONDOT', '-march=armv8.2-a+dotprod'],
+    }
+  endif
+endif
+
+# Neither flag changes a result: they let loops with a square root or a comparison vectorise.
+common_c_args = cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math')
+# Cython writes out every pairing of two fused types, wanted or not.
+common_c_args += cc.get_supported_arguments('-Wno-unused-function')
+cython_args = [
+  '-I', meson.current_source_dir(),
+  '-X', 'boundscheck=False,wraparound=False,initializedcheck=False,cdivision=True',
+  '-X', 'auto_pickle=False,binding=False',
+]
+extension = {
+  'dependencies': cc.find_library('m', required: false),
+  'limited_api': '3.11',
+  'subdir': 'pcacore/_kernels',
+  'install': true,
+}
+
+# Cython's memoryview support is most of a small module, so all modules share one copy.
+runtime = custom_target(
+  output: 'memoryviews.c',
+  command: [
+    meson.get_compiler('cython').cmd_array(), '-3', '--generate-shared', '@OUTPUT@',
+  ],
+)
+py.extension_module('memoryviews', runtime, override_options: ['optimization=1'], kwargs: extension)
+cython_args += ['--shared', 'pcacore._kernels.memoryviews']
+
+py.extension_module('cpu', 'cpu.pyx', cython_args: cython_args, kwargs: extension)
+
+foreach isa, flags : instruction_sets
+  foreach module : modules
+    name = module + '_' + isa
+    py.extension_module(
+      name,
+      module + '.pyx',
+      c_args: common_c_args + flags,
+      cython_args: cython_args + ['--module-name', 'pcacore._kernels.' + name],
+      kwargs: extension,
+    )
+  endforeach
+endforeach

@@ -1,0 +1,12 @@
+"""Matrix products that convert, centre and multiply each block while it is in cache.
+
+BLAS would need a centred float copy of every block, and has no product of bytes. Here the
+conversion is the packing step that a fast product needs anyway. Every function works on a range
+of rows without the GIL; pcacore._linalg.products spreads the ranges over threads.
+"""
+
+include "reader.pxi"
+include "square.pxi"
+include "multiply.pxi"
+include "thin.pxi"
+include "centring.pxi"

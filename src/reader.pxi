@@ -1,0 +1,69 @@
+# The Python handle on a matrix: which array, in which frame, in which working type.
+
+cimport cython
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+
+from matrix cimport Matrix, describe, read, transposed
+from simd cimport DOT_DEPTH
+
+BYTE_DOT = DOT_DEPTH == 4
+
+cdef enum:
+    DOUBLE = 100  # "d"
+    SINGLE = 102  # "f"
+    CODES = 98    # "b"
+
+
+cdef int attach_frame(object frame, Py_buffer* view, Matrix* matrix, int itemsize) except -1:
+    PyObject_GetBuffer(frame, view, PyBUF_C_CONTIGUOUS)
+    if view.itemsize != itemsize or view.len != 3 * matrix.columns * itemsize:
+        raise ValueError("the frame does not match the array or the working type")
+    matrix.frame = view.buf
+    return 0
+
+
+@cython.final
+cdef class Reader:
+    """A 2-D array as the products see it.
+
+    `working` is "d" for float64, "f" for float32 (from floats) or "b" for exact integer codes
+    (from bytes; 128 is taken off unsigned ones). `frame` is None or a (3, columns) array of
+    the working type: origins, scales and offsets.
+    """
+
+    cdef Matrix matrix
+    cdef Py_buffer view, frame_view
+    cdef char working
+    cdef readonly Py_ssize_t rows, columns
+
+    def __cinit__(self, array, frame=None, str working="d", bint transpose=False):
+        if array.ndim != 2:
+            raise ValueError("a reader needs a 2-D array")
+        self.working = ord(working)
+        describe(array, &self.view, &self.matrix)
+        if not (
+            self.working == DOUBLE and self.matrix.kind in b"buif"
+            or self.working == SINGLE and self.matrix.kind == c"f" and self.matrix.itemsize <= 8
+            or self.working == CODES and self.matrix.itemsize == 1
+        ):
+            raise TypeError(f"cannot read {array.dtype} as working type {working!r}")
+        if frame is not None:
+            attach_frame(frame, &self.frame_view, &self.matrix, 8 if self.working == DOUBLE else 4)
+        if transpose:
+            self.matrix = transposed(&self.matrix)
+        self.rows, self.columns = self.matrix.rows, self.matrix.columns
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.view)
+        PyBuffer_Release(&self.frame_view)
+
+    @property
+    def working_type(self):
+        return chr(self.working)
+
+    def read(self, Py_ssize_t row, double[:, ::1] out):
+        """Fill `out` with the rows from `row` on. The working type must be float64."""
+        if self.working != DOUBLE or out.shape[1] != self.columns or row + out.shape[0] > self.rows:
+            raise ValueError("the block does not match the reader")
+        with nogil:
+            read(&self.matrix, row, out.shape[0], 0, self.columns, &out[0, 0], self.columns)

@@ -1,0 +1,84 @@
+# One vector against a few rows: the products that are too thin for a tile.
+#
+# Rows go four at a time, which shares the loads of the vector and hides the latency of the sums.
+
+from simd cimport clear, f32v, f64v, lane_sum, lanes, real, realv
+
+
+cdef inline void dots_as(
+    const realv* kind, const real* vector, const real* rows, Py_ssize_t pitch, Py_ssize_t count,
+    Py_ssize_t size, double* out,
+) noexcept nogil:
+    cdef int width = lanes(kind), r, half
+    cdef realv sums[4][2]
+    cdef const real* row[4]
+    cdef Py_ssize_t first, i, at, whole = size - size % (2 * width)
+    for first in range(0, count, 4):
+        for r in range(4):
+            row[r] = rows + min(first + r, count - 1) * pitch
+            clear(&sums[r][0])
+            clear(&sums[r][1])
+        for i in range(whole // (2 * width)):
+            for half in range(2):
+                at = (2 * i + half) * width
+                for r in range(4):
+                    sums[r][half] += (<const realv*>(vector + at))[0] * (
+                        <const realv*>(row[r] + at)
+                    )[0]
+        for r in range(4):
+            if first + r < count:
+                out[first + r] = lane_sum(<realv>(sums[r][0] + sums[r][1]))
+                for i in range(whole, size):
+                    out[first + r] += vector[i] * row[r][i]
+
+
+cdef inline void dots(
+    const real* vector, const real* rows, Py_ssize_t pitch, Py_ssize_t count, Py_ssize_t size,
+    double* out,
+) noexcept nogil:
+    """Set out[r] to the dot product of `vector` and row r."""
+    if real is double:
+        dots_as(<f64v*>NULL, vector, rows, pitch, count, size, out)
+    else:
+        dots_as(<f32v*>NULL, vector, rows, pitch, count, size, out)
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
+    cdef double result
+    dots(a, b, 0, 1, size, &result)
+    return result
+
+
+cdef inline void add_rows(
+    real* vector, const real* weights, const real* rows, Py_ssize_t pitch, Py_ssize_t count,
+    Py_ssize_t size,
+) noexcept nogil:
+    """Add weights[r] times row r to `vector`, for every r."""
+    cdef Py_ssize_t first, i
+    cdef const real* row
+    cdef real a, b, c, d
+    for first in range(0, count - 3, 4):
+        row = rows + first * pitch
+        a, b, c, d = weights[first], weights[first + 1], weights[first + 2], weights[first + 3]
+        for i in range(size):
+            vector[i] += (
+                a * row[i] + b * row[pitch + i] + c * row[2 * pitch + i] + d * row[3 * pitch + i]
+            )
+    for first in range(count - count % 4, count):
+        row, a = rows + first * pitch, weights[first]
+        for i in range(size):
+            vector[i] += a * row[i]
+
+
+cdef inline void project_out(
+    double* vector, const double* rows, Py_ssize_t count, Py_ssize_t size
+) noexcept nogil:
+    """Remove from `vector` its part along each of `count` contiguous orthonormal rows."""
+    cdef double[4] weights
+    cdef Py_ssize_t first, group, r
+    for first in range(0, count, 4):
+        group = min(4, count - first)
+        dots(<const double*>vector, rows + first * size, size, group, size, weights)
+        for r in range(group):
+            weights[r] = -weights[r]
+        add_rows(vector, &weights[0], rows + first * size, size, group, size)

@@ -1,0 +1,33 @@
+# Working memory for one kernel call: a single allocation, handed out in aligned pieces.
+
+from libc.stdlib cimport free, malloc
+
+from simd cimport round_up
+
+cdef enum:
+    CACHE_LINE = 64
+    MOST_PIECES = 8
+
+cdef struct Scratch:
+    void* allocation
+    char* next
+
+
+cdef inline int reserve(Scratch* scratch, Py_ssize_t size) except -1 nogil:
+    """Allocate room for up to MOST_PIECES pieces of `size` bytes in all."""
+    scratch.allocation = malloc(size + (MOST_PIECES + 1) * CACHE_LINE)
+    scratch.next = <char*>((<size_t>scratch.allocation | (CACHE_LINE - 1)) + 1)
+    if scratch.allocation == NULL:
+        with gil:
+            raise MemoryError(f"could not allocate {size} bytes of working memory")
+    return 0
+
+
+cdef inline void* take(Scratch* scratch, Py_ssize_t size) noexcept nogil:
+    cdef char* piece = scratch.next
+    scratch.next += round_up(size, CACHE_LINE)
+    return piece
+
+
+cdef inline void release(Scratch* scratch) noexcept nogil:
+    free(scratch.allocation)

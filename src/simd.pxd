@@ -1,0 +1,93 @@
+# simd.h for Cython. The vector types are declared as numbers so that operators pass through to C.
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+cdef extern from "simd.h" nogil:
+    ctypedef double f64v
+    ctypedef float f32v
+    ctypedef int i32v
+    ctypedef short code_t
+
+    enum:
+        STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, DOT_DEPTH, DOT_BIAS
+
+    f64v f64_splat(double)
+    f32v f32_splat(float)
+    i32v i32_splat(int32_t)
+    void f32_add_widened(double*, f32v)
+    void i32_add_widened(double*, i32v)
+    i32v dot_add(i32v, i32v, i32v)
+    i32v biased(i32v)
+    void prefetch(const void*)
+
+ctypedef fused real:
+    double
+    float
+
+ctypedef fused realv:
+    f64v
+    f32v
+
+ctypedef fused vector:
+    f64v
+    f32v
+    i32v
+
+
+cdef inline void broadcast(vector* target, const void* scalar) noexcept nogil:
+    cdef int32_t word
+    if vector is f64v:
+        target[0] = f64_splat((<const double*>scalar)[0])
+    elif vector is f32v:
+        target[0] = f32_splat((<const float*>scalar)[0])
+    else:
+        memcpy(&word, scalar, sizeof(word))
+        target[0] = i32_splat(word)
+
+
+cdef inline void clear(vector* target) noexcept nogil:
+    if vector is f64v:
+        target[0] = f64_splat(0)
+    elif vector is f32v:
+        target[0] = f32_splat(0)
+    else:
+        target[0] = i32_splat(0)
+
+
+cdef inline void add_widened(double* totals, vector value) noexcept nogil:
+    if vector is f64v:
+        (<f64v*>totals)[0] += value
+    elif vector is f32v:
+        f32_add_widened(totals, value)
+    else:
+        i32_add_widened(totals, value)
+
+
+cdef inline int lanes(const vector* _kind) noexcept nogil:
+    return sizeof(vector) // (8 if vector is f64v else 4)
+
+
+cdef inline double lane(const vector* source, int index) noexcept nogil:
+    if vector is f64v:
+        return (<const double*>source)[index]
+    elif vector is f32v:
+        return (<const float*>source)[index]
+    else:
+        return (<const int32_t*>source)[index]
+
+
+cdef inline double lane_sum(vector value) noexcept nogil:
+    cdef double total = lane(&value, 0)
+    cdef int index
+    for index in range(1, lanes(&value)):
+        total += lane(&value, index)
+    return total
+
+
+cdef inline Py_ssize_t ceil_div(Py_ssize_t count, Py_ssize_t unit) noexcept nogil:
+    return (count + unit - 1) // unit
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t unit) noexcept nogil:
+    return ceil_div(count, unit) * unit

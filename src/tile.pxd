@@ -1,0 +1,94 @@
+# The register tile under every matrix product, for float64, float32 and integer codes.
+#
+# A tile is TILE_ROWS rows of the left operand against up to TILE_STRIPS strips of the right one.
+# The left operand is broadcast a word at a time, so it may have any strides. The right one is
+# packed: a strip holds STRIP_BYTES of neighbouring rows for each step of the depth.
+
+from simd cimport (
+    STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, add_widened, biased, broadcast, clear,
+    dot_add, i32v, lanes, vector,
+)
+
+# Steps summed in the working precision. It keeps a tile's strips in the first-level cache,
+# bounds the rounding error of float32, and is far from overflowing an int32.
+cdef enum:
+    TILE_DEPTH = 128
+
+cdef struct Tile:
+    const char* left
+    Py_ssize_t left_row      # all strides are in bytes
+    Py_ssize_t left_step
+    const char* right
+    Py_ssize_t right_strip
+    Py_ssize_t steps
+
+# A number of strips as a type, so that each gets its own unrolled loop.
+cdef struct OneStrip:
+    char size[1]
+
+cdef struct TwoStrips:
+    char size[2]
+
+cdef struct AllStrips:
+    char size[TILE_STRIPS]
+
+ctypedef fused Width:
+    OneStrip
+    TwoStrips
+    AllStrips
+
+
+cdef inline int tile_vectors(const Width* _width, const vector* _kind) noexcept nogil:
+    return min(sizeof(Width), <size_t>TILE_STRIPS) * STRIP_BYTES // sizeof(vector)
+
+
+cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sums) noexcept nogil:
+    """Set sums[row * TILE_VECTORS + v] to the tile's products."""
+    cdef int count = tile_vectors(width, sums), per_strip = STRIP_BYTES // sizeof(vector)
+    cdef const char* left = tile.left
+    cdef const char* right = tile.right
+    cdef vector factor
+    cdef vector column[TILE_VECTORS]
+    cdef int row, v
+    for row in range(TILE_ROWS):
+        for v in range(count):
+            clear(&sums[row * TILE_VECTORS + v])
+    for _ in range(tile.steps):
+        for v in range(count):
+            column[v] = (<const vector*>(right + v // per_strip * tile.right_strip))[v % per_strip]
+            if vector is i32v:
+                column[v] = biased(column[v])
+        for row in range(TILE_ROWS):
+            broadcast(&factor, left + row * tile.left_row)
+            for v in range(count):
+                if vector is i32v:
+                    sums[row * TILE_VECTORS + v] = dot_add(
+                        sums[row * TILE_VECTORS + v], factor, column[v]
+                    )
+                else:
+                    sums[row * TILE_VECTORS + v] += factor * column[v]
+        left += tile.left_step
+        right += STRIP_BYTES
+
+
+cdef inline void add_fixed_tile(
+    const Tile* tile, const Width* width, const vector* kind, double* totals, Py_ssize_t pitch
+) noexcept nogil:
+    cdef vector sums[TILE_ROWS * TILE_VECTORS]
+    cdef int row, v
+    multiply_tile(tile, width, &sums[0])
+    for row in range(TILE_ROWS):
+        for v in range(tile_vectors(width, kind)):
+            add_widened(totals + row * pitch + v * lanes(kind), sums[row * TILE_VECTORS + v])
+
+
+cdef inline void add_tile(
+    const Tile* tile, Py_ssize_t strips, const vector* kind, double* totals, Py_ssize_t pitch
+) noexcept nogil:
+    """Add the products of a tile, min(strips, TILE_STRIPS) strips wide, to float64 totals."""
+    if strips >= TILE_STRIPS:
+        add_fixed_tile(tile, <AllStrips*>NULL, kind, totals, pitch)
+    elif strips == 2:
+        add_fixed_tile(tile, <TwoStrips*>NULL, kind, totals, pitch)
+    else:
+        add_fixed_tile(tile, <OneStrip*>NULL, kind, totals, pitch)
