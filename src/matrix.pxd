@@ -180,7 +180,7 @@ cdef inline void read_as(
         source = matrix.data + (row + i) * matrix.row_stride + column * matrix.column_stride
         if jumps:
             for byte in range(0, min(size, <Py_ssize_t>PREFETCH_BYTES), 64):
-                prefetch(<const void*>(<size_t>source + ahead + byte))
+                prefetch(<size_t>source + ahead + byte)
         done = 0
         while done < columns:
             count = min(piece, columns - done)

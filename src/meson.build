@@ -24,6 +24,8 @@ endif
 
 # Neither flag changes a result: they let loops with a square root or a comparison vectorise.
 common_c_args = cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math')
+# Packed blocks are written as one type and loaded as another.
+common_c_args += cc.get_supported_arguments('-fno-strict-aliasing')
 # Cython writes out every pairing of two fused types, wanted or not.
 common_c_args += cc.get_supported_arguments('-Wno-unused-function')
 cython_args = [

@@ -4,10 +4,11 @@ cimport cython
 from cpython.buffer cimport PyBuffer_Release
 from libc.string cimport memset
 
+from lookahead cimport Lookahead, look_ahead, share_with
 from matrix cimport Matrix, describe, plain, read, reads_by_row, transposed
 from scratch cimport Scratch, release, reserve, take
 from simd cimport (
-    STRIP_BYTES, TILE_ROWS, TILE_STRIPS, f32v, f64v, real, realv, round_up,
+    STRIP_BYTES, TILE_ROWS, TILE_STRIPS, ceil_div, f32v, f64v, lanes, real, realv, round_up,
 )
 from strips cimport Strips, pack, strip_rows, strips_for
 from tile cimport TILE_DEPTH, Tile, add_tile
@@ -59,24 +60,74 @@ cdef inline Py_ssize_t block_rows(const Matrix* matrix, Py_ssize_t depth) noexce
     return LINES * min(8, max(1, TILE_DEPTH // depth))
 
 
+cdef inline bint multiplies_in_place(const Matrix* matrix, const real* _kind) noexcept nogil:
+    """Whether tiles can take their values straight from the array."""
+    if matrix.frame != NULL or matrix.swapped or not matrix.aligned:
+        return False
+    # Steps of a whole page would all fall in one cache set.
+    return matrix.kind == c"f" and matrix.itemsize == sizeof(real) and (
+        matrix.column_stride == sizeof(real)
+        or matrix.row_stride == sizeof(real) and matrix.column_stride % 1024 != 0
+    )
+
+
+cdef inline Lookahead rows_after(
+    const Matrix* matrix, Range present, Py_ssize_t stop, Py_ssize_t panels
+) noexcept nogil:
+    """Plan to fetch the next rows while the present ones meet `panels` tile-wide panels."""
+    cdef Py_ssize_t count = present.stop - present.start
+    return look_ahead(
+        matrix, present.stop, min(count, stop - present.stop), 0, matrix.columns,
+        ceil_div(count, TILE_ROWS) * matrix.columns * panels,
+    )
+
+
+cdef inline void add_panels(
+    Tile* tile, const char* left, Py_ssize_t rows, const Strips* right, Py_ssize_t first_step,
+    Py_ssize_t steps, const realv* kind, double* totals, Py_ssize_t pitch, Lookahead* plan,
+) noexcept nogil:
+    """Add a block, whose strides `tile` holds, times the strips from `first_step` on."""
+    cdef Py_ssize_t stride = ceil_div(steps, ceil_div(steps, TILE_DEPTH)), step, strip, width, group
+    cdef int per_strip = STRIP_BYTES // sizeof(realv) * lanes(kind)
+    tile.right_strip = right.stride
+    for step from 0 <= step < steps by stride:
+        tile.steps, strip = min(stride, steps - step), 0
+        while strip < right.count:
+            width = min(right.count - strip, <Py_ssize_t>TILE_STRIPS)
+            if TILE_STRIPS == 3 and right.count - strip == 4:
+                width = 2  # a last strip on its own would have too few sums to hide their latency
+            tile.right = right.data + strip * right.stride + (first_step + step) * STRIP_BYTES
+            for group from 0 <= group < rows by TILE_ROWS:
+                tile.left = left + group * tile.left_row + step * tile.left_step
+                share_with(plan, tile)
+                add_tile(tile, width, kind, totals + group * pitch + strip * per_strip, pitch)
+            strip += width
+
+
 cdef void accumulate(
     const Matrix* left, Range rows, Range depth, const Strips* right, real* block,
-    const realv* lane_kind, double* totals, Py_ssize_t pitch,
+    const realv* lane_kind, double* totals, Py_ssize_t pitch, Lookahead* next_rows,
 ) noexcept nogil:
     """Add left[rows, depth] times the strips to `totals`, whose rows are padded to whole tiles."""
     cdef Matrix columns = transposed(left)
     cdef bint by_row = reads_by_row(left)
     cdef Py_ssize_t height = block_rows(left, depth.stop - depth.start)
-    cdef Py_ssize_t length = LINES * LINE_ITEMS // height
-    cdef Py_ssize_t row = rows.start, at, count, steps, line, step, strip, group, i
+    cdef Py_ssize_t length = LINES * LINE_ITEMS // height if by_row else LINES
+    length = ceil_div(depth.stop - depth.start, ceil_div(depth.stop - depth.start, length))
+    cdef Py_ssize_t row = rows.start, at, count, steps, line, step, i
+    cdef bint in_place = multiplies_in_place(left, block)
+    cdef const char* corner
+    cdef Lookahead next_block  # for rows so long that the next ones would not fit in cache
     cdef Tile tile
-    tile.right_strip = right.stride
     while row < rows.stop:
         count = min(height, rows.stop - row)
         at = depth.start
         while at < depth.stop:
-            steps = min(length, depth.stop - at)
-            if by_row:
+            steps, corner = min(length, depth.stop - at), <const char*>block
+            if in_place and count % TILE_ROWS == 0:
+                corner = left.data + row * left.row_stride + at * left.column_stride
+                tile.left_row, tile.left_step = left.row_stride, left.column_stride
+            elif by_row:
                 line = steps + (LINE_PADDING if steps >= TILE_DEPTH else 0)
                 read(left, row, count, at, steps, block, line)
                 memset(block + count * line, 0, (-count & (TILE_ROWS - 1)) * line * sizeof(real))
@@ -88,19 +139,16 @@ cdef void accumulate(
                     for step in range(steps):
                         block[step * line + i] = 0
                 tile.left_row, tile.left_step = sizeof(real), line * sizeof(real)
-            for step from 0 <= step < steps by TILE_DEPTH:
-                tile.steps = min(<Py_ssize_t>TILE_DEPTH, steps - step)
-                for strip from 0 <= strip < right.count by TILE_STRIPS:
-                    tile.right = (
-                        right.data + strip * right.stride + (at - depth.start + step) * STRIP_BYTES
-                    )
-                    for group from 0 <= group < count by TILE_ROWS:
-                        tile.left = <char*>block + group * tile.left_row + step * tile.left_step
-                        add_tile(
-                            &tile, right.count - strip, lane_kind,
-                            totals + (row - rows.start + group) * pitch + strip * strip_rows(block),
-                            pitch,
-                        )
+            if next_rows.line_bytes == 0:
+                next_block = look_ahead(
+                    left, row, count, at + steps, min(length, depth.stop - at - steps),
+                    ceil_div(count, TILE_ROWS) * steps * ceil_div(right.count, TILE_STRIPS),
+                )
+            add_panels(
+                &tile, corner, count, right, at - depth.start, steps, lane_kind,
+                totals + (row - rows.start) * pitch, pitch,
+                next_rows if next_rows.line_bytes else &next_block,
+            )
             at += steps
         row += count
 
@@ -157,19 +205,21 @@ cdef int multiply_rows(
     cdef Range some_rows = Range(rows.start, rows.start)
     cdef Strips some_strips = right[0]
     cdef bint finite = True
+    cdef Lookahead next_rows
     cdef Scratch scratch
     reserve(&scratch, BLOCK_BYTES + height * pitch * 8)
     cdef real* block = <real*>take(&scratch, BLOCK_BYTES)
     cdef double* totals = <double*>take(&scratch, height * pitch * 8)
     while some_rows.stop < rows.stop:
         some_rows = Range(some_rows.stop, min(some_rows.stop + height, rows.stop))
+        next_rows = rows_after(left, some_rows, rows.stop, ceil_div(right.count, TILE_STRIPS))
         for strip from 0 <= strip < right.count by OUTPUT_STRIPS:
             some_strips.data = right.data + strip * right.stride
             some_strips.count = min(<Py_ssize_t>OUTPUT_STRIPS, right.count - strip)
             memset(totals, 0, round_up(some_rows.stop - some_rows.start, TILE_ROWS) * pitch * 8)
             accumulate(
                 left, some_rows, Range(0, left.columns), &some_strips, block, lane_kind, totals,
-                pitch,
+                pitch, &next_rows,
             )
             finite &= store(
                 totals, pitch, some_rows,
@@ -223,6 +273,7 @@ cdef int add_normal_rows(
         height = max(height, 2 * LINES)
     cdef Strips packed = strips_for(kind, pitch, height)
     cdef Range some_rows = Range(rows.start, rows.start)
+    cdef Lookahead next_rows
     cdef Scratch scratch
     reserve(&scratch, BLOCK_BYTES + height * pitch * 8 + packed.count * packed.stride + size)
     cdef real* block = <real*>take(&scratch, BLOCK_BYTES)
@@ -232,16 +283,21 @@ cdef int add_normal_rows(
     while some_rows.stop < rows.stop:
         some_rows = Range(some_rows.stop, min(some_rows.stop + height, rows.stop))
         count = some_rows.stop - some_rows.start
+        next_rows = rows_after(
+            matrix, some_rows, rows.stop, 2 * ceil_div(vectors.count, TILE_STRIPS)
+        )
         memset(scores, 0, height * pitch * 8)
         accumulate(
-            matrix, some_rows, Range(0, matrix.columns), vectors, block, lane_kind, scores, pitch
+            matrix, some_rows, Range(0, matrix.columns), vectors, block, lane_kind, scores, pitch,
+            &next_rows,
         )
         scores_by_row = plain(scores, count, pitch, pitch)
         scores_by_vector = transposed(&scores_by_row)
         pack(&scores_by_vector, 0, pitch, 0, count, kind, &packed)
         # The rows are still in cache for their second use.
         accumulate(
-            &columns, Range(0, matrix.columns), some_rows, &packed, block, lane_kind, totals, pitch
+            &columns, Range(0, matrix.columns), some_rows, &packed, block, lane_kind, totals, pitch,
+            &next_rows,
         )
     for j in range(out.shape[1]):
         for i in range(out.shape[0]):

@@ -2,6 +2,10 @@
 #
 # Rows go four at a time, which shares the loads of the vector and hides the latency of the sums.
 
+from libc.math cimport fabs
+from libc.stdint cimport INT64_MAX, int64_t
+from libc.string cimport memcpy
+
 from simd cimport clear, f32v, f64v, lane_sum, lanes, real, realv
 
 
@@ -44,9 +48,44 @@ cdef inline void dots(
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
-    cdef double result
-    dots(a, b, 0, 1, size, &result)
-    return result
+    cdef f64v[4] sums
+    cdef int width = lanes(&sums[0]), r
+    cdef Py_ssize_t vectors = size // width, i
+    cdef double rest = 0
+    for r in range(4):
+        clear(&sums[r])
+    for i in range(0, vectors - 3, 4):
+        for r in range(4):
+            sums[r] += (<const f64v*>a)[i + r] * (<const f64v*>b)[i + r]
+    for i in range(vectors - vectors % 4, vectors):
+        sums[0] += (<const f64v*>a)[i] * (<const f64v*>b)[i]
+    for i in range(vectors * width, size):
+        rest += a[i] * b[i]
+    return lane_sum(<f64v>((sums[0] + sums[1]) + (sums[2] + sums[3]))) + rest
+
+
+cdef inline void rescale(double* vector, double factor, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        vector[i] *= factor
+
+
+cdef inline void fix_sign(double* vector, Py_ssize_t size, double tie) noexcept nogil:
+    """Make the largest entry positive. The first within a share `tie` of it counts as it."""
+    # As integers, magnitudes keep their order, and their maximum vectorises.
+    cdef int64_t largest = 0, bits
+    cdef double peak
+    cdef Py_ssize_t i
+    for i in range(size):
+        memcpy(&bits, vector + i, 8)
+        largest = max(largest, bits & INT64_MAX)
+    memcpy(&peak, &largest, 8)
+    i = 0
+    while fabs(vector[i]) < peak * (1 - tie):
+        i += 1
+    if vector[i] < 0:
+        for i in range(size):
+            vector[i] = 0 - vector[i]
 
 
 cdef inline void add_rows(

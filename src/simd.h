@@ -42,15 +42,11 @@ typedef int16_t code_t;
 typedef double f64v VECTOR(VECTOR_BYTES);
 typedef float f32v VECTOR(VECTOR_BYTES);
 typedef int32_t i32v VECTOR(VECTOR_BYTES);
-typedef double f64wide VECTOR(2 * VECTOR_BYTES);
-#define widened(x) __builtin_convertvector(x, f64wide)
-#define prefetch(address) __builtin_prefetch(address)
+#define prefetch(address) __builtin_prefetch((const void *)(address), 0, 2)
 #else
 typedef double f64v;
 typedef float f32v;
 typedef int32_t i32v;
-typedef double f64wide;
-#define widened(x) ((double)(x))
 #define prefetch(address) ((void)(address))
 #endif
 
@@ -63,10 +59,50 @@ static inline f64v f64_splat(double x) { return x - (f64v){0}; }
 static inline f32v f32_splat(float x) { return x - (f32v){0}; }
 static inline i32v i32_splat(int32_t x) { return x - (i32v){0}; }
 
-static inline void f32_add_widened(double *totals, f32v x) { *(f64wide *)totals += widened(x); }
-static inline void i32_add_widened(double *totals, i32v x) { *(f64wide *)totals += widened(x); }
+static inline i32v i32_load_splat(const void *word) {
+#if defined(PCACORE_AVX2) /* AMD's integer broadcast takes an arithmetic unit, and this does not */
+    i32v x;
+    __asm__("vbroadcastss %1, %0" : "=x"(x) : "m"(*(const char(*)[4])word));
+    return x;
+#else
+    int32_t x;
+    memcpy(&x, word, sizeof x);
+    return i32_splat(x);
+#endif
+}
+
+/* Half h of x as doubles. A scalar is its own first half. */
+#if defined(PCACORE_AVX512)
+#define f32_half(x, h) _mm512_cvtps_pd(_mm512_extractf32x8_ps((__m512)(x), h))
+#define i32_half(x, h) _mm512_cvtepi32_pd(_mm512_extracti32x8_epi32((__m512i)(x), h))
+#elif defined(PCACORE_AVX2)
+#define f32_half(x, h) _mm256_cvtps_pd(_mm256_extractf128_ps((__m256)(x), h))
+#define i32_half(x, h) _mm256_cvtepi32_pd(_mm256_extractf128_si256((__m256i)(x), h))
+#elif defined(PCACORE_NEON)
+#define f32_half(x, h) vcvt_f64_f32(h ? vget_high_f32((float32x4_t)(x)) : vget_low_f32((float32x4_t)(x)))
+#define i32_half(x, h) vcvtq_f64_s64(h ? vmovl_high_s32((int32x4_t)(x)) : vmovl_s32(vget_low_s32((int32x4_t)(x))))
+#else
+#define f32_half(x, h) (x)
+#define i32_half(x, h) (x)
+#endif
+
+static inline void add_halves(double *totals, f64v low, f64v high) {
+    ((f64v *)totals)[0] += low;
+    if (sizeof(f32v) > sizeof(float)) ((f64v *)totals)[1] += high;
+}
+static inline void f32_add_widened(double *t, f32v x) { add_halves(t, f32_half(x, 0), f32_half(x, 1)); }
+static inline void i32_add_widened(double *t, i32v x) { add_halves(t, i32_half(x, 0), i32_half(x, 1)); }
 
 /* On x86, assembly stops GCC from copying or spilling the sums of a full tile. */
+#if defined(PCACORE_AVX2) || defined(PCACORE_AVX512)
+#define multiply_add(suffix, sum, a, b) \
+    __asm__("vfmadd231" suffix " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#else
+#define multiply_add(suffix, sum, a, b) sum += a * b
+#endif
+static inline f64v f64_multiply_add(f64v s, f64v a, f64v b) { multiply_add("pd", s, a, b); return s; }
+static inline f32v f32_multiply_add(f32v s, f32v a, f32v b) { multiply_add("ps", s, a, b); return s; }
+
 static inline i32v dot_add(i32v sum, i32v a, i32v b) {
 #if defined(PCACORE_AVX512)
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(b), "v"(a));

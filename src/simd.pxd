@@ -1,7 +1,6 @@
 # simd.h for Cython. The vector types are declared as numbers so that operators pass through to C.
 
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy
 
 cdef extern from "simd.h" nogil:
     ctypedef double f64v
@@ -15,11 +14,14 @@ cdef extern from "simd.h" nogil:
     f64v f64_splat(double)
     f32v f32_splat(float)
     i32v i32_splat(int32_t)
+    i32v i32_load_splat(const void*)
     void f32_add_widened(double*, f32v)
     void i32_add_widened(double*, i32v)
+    f64v f64_multiply_add(f64v, f64v, f64v)
+    f32v f32_multiply_add(f32v, f32v, f32v)
     i32v dot_add(i32v, i32v, i32v)
     i32v biased(i32v)
-    void prefetch(const void*)
+    void prefetch(size_t address)
 
 ctypedef fused real:
     double
@@ -36,14 +38,12 @@ ctypedef fused vector:
 
 
 cdef inline void broadcast(vector* target, const void* scalar) noexcept nogil:
-    cdef int32_t word
     if vector is f64v:
         target[0] = f64_splat((<const double*>scalar)[0])
     elif vector is f32v:
         target[0] = f32_splat((<const float*>scalar)[0])
     else:
-        memcpy(&word, scalar, sizeof(word))
-        target[0] = i32_splat(word)
+        target[0] = i32_load_splat(scalar)
 
 
 cdef inline void clear(vector* target) noexcept nogil:
@@ -53,6 +53,15 @@ cdef inline void clear(vector* target) noexcept nogil:
         target[0] = f32_splat(0)
     else:
         target[0] = i32_splat(0)
+
+
+cdef inline void add_product(vector* total, vector a, vector b) noexcept nogil:
+    if vector is f64v:
+        total[0] = f64_multiply_add(total[0], a, b)
+    elif vector is f32v:
+        total[0] = f32_multiply_add(total[0], a, b)
+    else:
+        total[0] = dot_add(total[0], a, b)
 
 
 cdef inline void add_widened(double* totals, vector value) noexcept nogil:

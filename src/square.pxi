@@ -1,16 +1,15 @@
-# A matrix times its own transpose, and its row moments.
+# A matrix times its own transpose.
 
 from libc.string cimport memset
 
+from lookahead cimport Lookahead, look_ahead, share_with
 from matrix cimport Matrix, working
 from scratch cimport Scratch, release, reserve, take
 from simd cimport (
     DOT_BIAS, STRIP_BYTES, TILE_ROWS, TILE_STRIPS, ceil_div, code_t, f32v, f64v, i32v, round_up,
     vector,
 )
-from strips cimport (
-    STAGE_ROWS, Strips, add_row_sums, pack, strip_rows, strips_for, word_bytes, word_items,
-)
+from strips cimport Strips, add_row_sums, pack, strip_rows, strips_for, word_bytes, word_items
 from tile cimport TILE_DEPTH, Tile, add_tile
 
 cdef struct Range:
@@ -30,10 +29,12 @@ cdef inline Py_ssize_t panel_height(
 
 cdef void add_slab(
     const Block* block, const Strips* left, const Strips* right, const working* kind,
-    const vector* lane_kind, double* totals,
+    const vector* lane_kind, double* totals, Lookahead* next_slab,
 ) noexcept nogil:
     cdef int per_strip = strip_rows(kind), width = per_strip * TILE_STRIPS
-    cdef Tile tile = Tile(NULL, word_bytes(kind), STRIP_BYTES, NULL, right.stride, right.steps)
+    cdef Tile tile = Tile(
+        NULL, word_bytes(kind), STRIP_BYTES, NULL, right.stride, right.steps, 0, 0
+    )
     cdef Py_ssize_t panel, group, row, strip
     cdef bint diagonal = block.left.start == block.right.start
     for panel in range(ceil_div(right.count, TILE_STRIPS)):
@@ -42,6 +43,7 @@ cdef void add_slab(
             strip = max(panel * TILE_STRIPS, row // per_strip if diagonal else 0)
             tile.left = left.data + row // per_strip * left.stride + row % per_strip * tile.left_row
             tile.right = right.data + strip * right.stride
+            share_with(next_slab, &tile)
             add_tile(
                 &tile, min(right.count, (panel + 1) * TILE_STRIPS) - strip, lane_kind,
                 totals + strip % TILE_STRIPS * per_strip, width,
@@ -60,6 +62,7 @@ cdef int add_block(
     cdef Strips left = strips_for(kind, rows, slab), right = strips_for(kind, columns, slab)
     cdef bint diagonal = block.left.start == block.right.start
     cdef Py_ssize_t panel, size = left.count * strip_rows(kind), at, i, j, first
+    cdef Lookahead next_slab
     cdef Scratch scratch
     for panel in range(panels):
         size += round_up(panel_height(block, panel, width), TILE_ROWS) * width
@@ -74,11 +77,15 @@ cdef int add_block(
     while at < block.depth.stop:
         slab = min(slab, block.depth.stop - at)
         pack(matrix, block.left.start, rows, at, slab, kind, &left)
-        add_row_sums(&left, lane_kind, sums, NULL)
+        add_row_sums(&left, lane_kind, sums)
         if not diagonal:
             pack(matrix, block.right.start, columns, at, slab, kind, &right)
-        add_slab(block, &left, &left if diagonal else &right, kind, lane_kind, totals)
         at += slab
+        next_slab = look_ahead(
+            matrix, block.left.start, rows, at, min(slab, block.depth.stop - at),
+            size // (TILE_ROWS * width) * left.steps,
+        )
+        add_slab(block, &left, &left if diagonal else &right, kind, lane_kind, totals, &next_slab)
 
     cdef double bias = DOT_BIAS if working is code_t else 0
     for panel in range(panels):
@@ -121,28 +128,3 @@ def mirror(double[:, ::1] matrix):
             for i in range(band + 1, size):
                 for j in range(band, min(band + 8, i)):
                     matrix[i, j] = matrix[j, i]
-
-
-def add_moments(Reader reader not None, Py_ssize_t start, Py_ssize_t stop, double[:, ::1] out):
-    """Add each row's sum to out[0] and its sum of squares to out[1], over columns start to stop."""
-    cdef const double* kind = NULL
-    cdef Py_ssize_t slab = 32 if reader.rows > STAGE_ROWS else TILE_DEPTH, at, first, rows, i
-    cdef Strips strips = strips_for(kind, STAGE_ROWS, slab)
-    cdef Py_ssize_t padded = round_up(reader.rows, strip_rows(kind))
-    cdef Scratch scratch
-    reserve(&scratch, strips.count * strips.stride + 2 * padded * 8)
-    strips.data = <char*>take(&scratch, strips.count * strips.stride)
-    cdef double* sums = <double*>memset(take(&scratch, 2 * padded * 8), 0, 2 * padded * 8)
-    with nogil:
-        at = start
-        while at < stop:
-            for first from 0 <= first < reader.rows by STAGE_ROWS:
-                rows = min(<Py_ssize_t>STAGE_ROWS, reader.rows - first)
-                strips.count = ceil_div(rows, strip_rows(kind))
-                pack(&reader.matrix, first, rows, at, min(slab, stop - at), kind, &strips)
-                add_row_sums(&strips, <f64v*>NULL, sums + first, sums + padded + first)
-            at += slab
-        for i in range(reader.rows):
-            out[0, i] += sums[i]
-            out[1, i] += sums[padded + i]
-    release(&scratch)

@@ -75,7 +75,7 @@ cdef inline void pack_by_column(
     cdef Matrix columns = transposed(matrix)
     cdef int width = strip_rows(stage), items = word_items(stage), i, item
     cdef Py_ssize_t pitch = round_up(min(rows, <Py_ssize_t>STAGE_ROWS), width)
-    cdef Py_ssize_t lines = STAGE_ITEMS // pitch // items * items
+    cdef Py_ssize_t lines = max(8, STAGE_ITEMS // 4 // pitch // items * items)
     cdef Py_ssize_t done = 0, count, first, filled, strip, step
     cdef working[STRIP_BYTES] words
     cdef const working* source
@@ -93,10 +93,13 @@ cdef inline void pack_by_column(
                 target += done // items * STRIP_BYTES
                 for step in range(ceil_div(count, items)):
                     source = stage + step * items * pitch + strip * width
-                    for i in range(width):
-                        for item in range(items):
-                            words[i * items + item] = source[item * pitch + i]
-                    memcpy(target + step * STRIP_BYTES, words, STRIP_BYTES)
+                    if working is code_t:
+                        for i in range(width):
+                            for item in range(items):
+                                words[i * items + item] = source[item * pitch + i]
+                        source = words
+                    for i in range(STRIP_BYTES // sizeof(i32v)):
+                        (<i32v*>(target + step * STRIP_BYTES))[i] = (<const i32v*>source)[i]
             first += filled
         done += count
 
@@ -114,13 +117,11 @@ cdef inline void pack(
         pack_by_column(matrix, row, rows, column, depth, &stage[0], strips)
 
 
-cdef inline void add_row_sums(
-    const Strips* strips, const vector* kind, double* sums, double* squares
-) noexcept nogil:
-    """Add each packed row's sum and, for floats and unless NULL, its sum of squares."""
+cdef inline void add_row_sums(const Strips* strips, const vector* kind, double* sums) noexcept nogil:
     cdef int per_strip = STRIP_BYTES // sizeof(vector), i
     cdef code_t[DOT_DEPTH] unit_word
-    cdef vector total, square, value, ones
+    cdef vector ones
+    cdef vector totals[4]  # several, so that each addition need not wait for the last
     cdef const vector* source
     cdef Py_ssize_t v, step
     if vector is i32v:
@@ -129,15 +130,14 @@ cdef inline void add_row_sums(
         broadcast(&ones, unit_word)
     for v in range(strips.count * per_strip):
         source = <const vector*>(strips.data + v // per_strip * strips.stride) + v % per_strip
-        clear(&total)
-        clear(&square)
-        for step in range(strips.steps):
-            value = source[step * per_strip]
-            if vector is i32v:
-                total = dot_add(total, value, ones)
-            else:
-                total += value
-                square += value * value
-        add_widened(sums + v * lanes(kind), total)
-        if squares != NULL:
-            add_widened(squares + v * lanes(kind), square)
+        for i in range(4):
+            clear(&totals[i])
+        for step in range(0, strips.steps, 4):
+            for i in range(4):
+                if step + i < strips.steps:
+                    if vector is i32v:
+                        totals[i] = dot_add(totals[i], source[(step + i) * per_strip], ones)
+                    else:
+                        totals[i] += source[(step + i) * per_strip]
+        totals[0] += totals[1] + totals[2] + totals[3]
+        add_widened(sums + v * lanes(kind), totals[0])

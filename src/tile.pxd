@@ -5,8 +5,8 @@
 # packed: a strip holds STRIP_BYTES of neighbouring rows for each step of the depth.
 
 from simd cimport (
-    STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, add_widened, biased, broadcast, clear,
-    dot_add, i32v, lanes, vector,
+    STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, add_product, add_widened, biased, broadcast,
+    clear, i32v, lanes, prefetch, vector,
 )
 
 # Steps summed in the working precision. It keeps a tile's strips in the first-level cache,
@@ -21,6 +21,8 @@ cdef struct Tile:
     const char* right
     Py_ssize_t right_strip
     Py_ssize_t steps
+    size_t ahead             # an address to prefetch, which moves on by `pace` at each step
+    size_t pace
 
 # A number of strips as a type, so that each gets its own unrolled loop.
 cdef struct OneStrip:
@@ -47,6 +49,7 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
     cdef int count = tile_vectors(width, sums), per_strip = STRIP_BYTES // sizeof(vector)
     cdef const char* left = tile.left
     cdef const char* right = tile.right
+    cdef size_t ahead = tile.ahead
     cdef vector factor
     cdef vector column[TILE_VECTORS]
     cdef int row, v
@@ -61,12 +64,9 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
         for row in range(TILE_ROWS):
             broadcast(&factor, left + row * tile.left_row)
             for v in range(count):
-                if vector is i32v:
-                    sums[row * TILE_VECTORS + v] = dot_add(
-                        sums[row * TILE_VECTORS + v], factor, column[v]
-                    )
-                else:
-                    sums[row * TILE_VECTORS + v] += factor * column[v]
+                add_product(&sums[row * TILE_VECTORS + v], factor, column[v])
+        prefetch(ahead)
+        ahead += tile.pace
         left += tile.left_step
         right += STRIP_BYTES
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import ExactPCA, assert_follows_sign_rule, assert_meets_promise
-from strategies import DTYPES, LAYOUTS, counts, make_matrix, matrices, options
 
 from pcacore import PCA
+from reference import ExactPCA, assert_follows_sign_rule, assert_meets_promise
+from strategies import DTYPES, LAYOUTS, counts, make_matrix, matrices, options
 
 # Large enough for threads, several blocks and Krylov restarts: shape, spectrum, dtype, k.
 LARGE = {

@@ -4,10 +4,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from reference import ExactPCA
-from strategies import counts, make_matrix, matrices, options
 
 from pcacore import PCA
+from reference import ExactPCA
+from strategies import counts, make_matrix, matrices, options
 
 
 @given(X=matrices(), options=options, data=st.data())

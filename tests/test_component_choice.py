@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from reference import ExactPCA, assert_meets_promise, minka_log_evidence
-from strategies import make_matrix, matrices, options, seeds
 
 from pcacore import PCA
+from reference import ExactPCA, assert_meets_promise, minka_log_evidence
+from strategies import make_matrix, matrices, options, seeds
 
 
 @given(X=matrices(), options=options, fraction=st.floats(0.01, 0.9999))

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from strategies import DTYPES, make_matrix, matrices
 
 from pcacore import PCA, NotFittedError, TooLargeError
+from strategies import DTYPES, make_matrix, matrices
 
 METHODS = [
     "transform",

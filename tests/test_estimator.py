@@ -6,10 +6,10 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from reference import assert_same_bits
-from strategies import make_matrix
 
 from pcacore import PCA
+from reference import assert_same_bits
+from strategies import make_matrix
 
 DEFAULTS = {
     "n_components": None,

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import assert_meets_promise, assert_same_axes, promise_for
-from strategies import make_matrix, with_singular_values
 
 from pcacore import PCA
+from reference import assert_meets_promise, assert_same_axes, promise_for
+from strategies import make_matrix, with_singular_values
 
 
 def mostly_255(rng, shape):

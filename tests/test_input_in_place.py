@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from numpy.testing import assert_array_equal
-from reference import assert_meets_promise, assert_same_bits
-from strategies import make_matrix, matrices, options
 
 import pcacore
 from pcacore import PCA
+from reference import assert_meets_promise, assert_same_bits
+from strategies import make_matrix, matrices, options
 
 
 def peak_bytes(job):

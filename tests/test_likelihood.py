@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from reference import model_covariance, promise_for
 from scipy.stats import multivariate_normal
-from strategies import make_matrix, options, seeds
 
 from pcacore import PCA
+from reference import model_covariance, promise_for
+from strategies import make_matrix, options, seeds
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8])

@@ -2,9 +2,9 @@
 
 import pytest
 from numpy.testing import assert_allclose
-from reference import ExactPCA
 
 from pcacore import PCA
+from reference import ExactPCA
 
 
 @pytest.fixture(scope="module")

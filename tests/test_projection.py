@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from reference import ExactPCA, plain_reconstruction, plain_scores, promise_for, result_type
-from strategies import counts, make_matrix, matrices, options
 
 from pcacore import PCA
+from reference import ExactPCA, plain_reconstruction, plain_scores, promise_for, result_type
+from strategies import counts, make_matrix, matrices, options
 
 
 def assert_close(actual, expected, X):

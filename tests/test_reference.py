@@ -5,10 +5,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import assert_follows_sign_rule, assert_meets_promise, deviations
-from strategies import DTYPES, LAYOUTS, make_matrix
 
 from pcacore import PCA
+from reference import assert_follows_sign_rule, assert_meets_promise, deviations
+from strategies import DTYPES, LAYOUTS, make_matrix
 
 
 @pytest.mark.parametrize("offset", [0.0, 1.0, -1.0])
@@ -39,11 +39,11 @@ def test_layouts_keep_the_values_and_the_dtype(layout):
     ],
     ids=["value", "nan", "length", "direction"],
 )
-def test_a_model_just_outside_the_table_fails(attribute, spoil):
+def test_a_model_just_outside_the_table_fails(attribute, spoil, monkeypatch):
     X = make_matrix((20, 5))
     model = PCA(2, solver="svd").fit(X)
     assert_meets_promise(model, X)
-    setattr(model, attribute, spoil(getattr(model, attribute)))
+    monkeypatch.setattr(PCA, attribute, spoil(getattr(model, attribute)))
     with pytest.raises(AssertionError):
         assert_meets_promise(model, X)
 

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from reference import ExactPCA, assert_same_axes, assert_same_bits
-from strategies import make_matrix
 
 import pcacore
 from pcacore import PCA
+from reference import ExactPCA, assert_same_axes, assert_same_bits
+from strategies import make_matrix
 
 
 @pytest.fixture(scope="module", params=["uint8", "float32", "float64"])

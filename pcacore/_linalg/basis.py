@@ -20,9 +20,13 @@ def random_rows(count: int, size: int, salt: int) -> Doubles:
     return np.random.default_rng([size, salt]).standard_normal((count, size))
 
 
-def lengths(rows: Doubles) -> Doubles:
-    result: Doubles = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+def squared_lengths(rows: Doubles) -> Doubles:
+    result: Doubles = np.einsum("ij,ij->i", rows, rows)
     return result
+
+
+def lengths(rows: Doubles) -> Doubles:
+    return np.sqrt(squared_lengths(rows))
 
 
 def project_out(block: Doubles, basis: Doubles) -> None:

@@ -1,6 +1,7 @@
 """The leading eigenpairs of a dense symmetric matrix."""
 
 from collections.abc import Callable
+from math import frexp
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from pcacore._types import Doubles
 
 # Beyond this the matrix leaves the cache, and LAPACK's blocked, threaded reduction wins.
 _LARGEST_IN_CACHE = 1300
-_SMALLEST_WORTH_A_SUBSET = 24
+_SMALLEST_WORTH_A_SUBSET = 48
+# Beyond this, LAPACK's divide and conquer finds all eigenvectors faster than rotations do.
+_LARGEST_BY_ROTATIONS = 160
 
 
 def _takes_all(size: int, count: int) -> bool:
@@ -23,8 +26,17 @@ def eigenpairs_cost(size: int, count: int) -> float:
     return reduction * size**3 + (4 * size + 4e3) * size * count
 
 
+def _scale_of(matrix: Doubles) -> float:
+    return 2.0 ** frexp(max(matrix.max(), -matrix.min(), 1e-300))[1]
+
+
 def all_eigenpairs(matrix: Doubles) -> tuple[Doubles, Doubles]:
     """Return every eigenvalue, largest first, and the eigenvectors as rows."""
+    if len(matrix) <= _LARGEST_BY_ROTATIONS:
+        values, vectors = np.empty(len(matrix)), np.empty(matrix.shape)
+        matrix = np.ascontiguousarray(matrix)
+        if _kernels.spectral.eigenpairs(matrix, _scale_of(matrix), values, vectors):
+            return values, vectors
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1], np.ascontiguousarray(vectors.T[::-1])
 
@@ -57,9 +69,9 @@ def _by_inverse_iteration(
     from scipy.linalg.lapack import dstein
 
     kernels, size = _kernels.spectral, len(matrix)
-    scale = 2.0 ** int(np.frexp(np.abs(matrix.diagonal()).max())[1])
+    scale = _scale_of(matrix)
     diagonal, beside = np.empty(size), np.empty(size - 1)
-    form = kernels.Tridiagonal(matrix, scale, diagonal, beside)
+    form = kernels.Tridiagonal(np.ascontiguousarray(matrix), scale, diagonal, beside)
     values = np.empty(size if callable(count) else count)
     kernels.bisect(diagonal, beside, values)
     if callable(count):

@@ -96,12 +96,12 @@ def normal(reader: Reader, vectors: Doubles) -> Doubles:
 
 
 def moments(reader: Reader) -> Doubles:
-    """Return each row's sum and sum of squares, as an array of shape (2, rows)."""
+    """Return each column's sum and sum of squares, as an array of shape (2, columns)."""
     return _pool.sum_ranges(
         lambda start, stop, total: _kernels.products.add_moments(reader, start, stop, total),
-        reader.columns,
-        reader.rows * READ_COST,
-        (2, reader.rows),
+        reader.rows,
+        reader.columns * READ_COST,
+        (2, reader.columns),
     )
 
 

@@ -52,9 +52,19 @@ class Operand(ABC):
         self.dtype = dtype  # of the results
         self.center = center
         self.standardize = standardize
-        # Whether products are in float32. A solver that needs more clears it, and starts again.
-        self.single = False
+        # Two shortcuts cost accuracy, and a solver that needs it back calls `take_care`:
+        self.single = False  # products are in float32
+        self.cancelled = 0.0  # the norm of what the last product subtracted to centre itself
+        self._careful = False
         self._columns: Columns | None = None
+
+    @property
+    def is_rough(self) -> bool:
+        return self.single or self.cancelled > 0
+
+    def take_care(self) -> None:
+        """From now on, centre before multiplying, and multiply in float64."""
+        self.single, self.cancelled, self._careful = False, 0.0, True
 
     @abstractmethod
     def square(self, transposed: bool) -> Doubles:
@@ -79,6 +89,10 @@ class Operand(ABC):
     @abstractmethod
     def normal_cost(self, count: int) -> float:
         """Return the cost of `normal` for `count` vectors; `times` costs half as much."""
+
+    def decay(self) -> float:
+        """Guess the power of rank at which eigenvalues fall. It steers cost, never accuracy."""
+        return 0.0
 
     def dense(self) -> Doubles:
         """Return C itself."""

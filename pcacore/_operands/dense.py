@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+from math import log
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pcacore import _kernels, _pool
-from pcacore._checks import FLOAT32, refuse_non_finite, result_type
+from pcacore._checks import FLOAT32, FLOAT64, refuse_non_finite, result_type
 from pcacore._linalg import products
+from pcacore._linalg.basis import lengths
+from pcacore._linalg.eigen import all_eigenpairs
 from pcacore._operands import exact
 from pcacore._operands.base import Columns, Operand
-from pcacore._operands.frame import ORIGIN, SCALE, frame_at, in_float32
+from pcacore._operands.frame import ORIGIN, SCALE, centre_of, frame_at, in_float32
 from pcacore._types import Array, Doubles
 
 if TYPE_CHECKING:
@@ -19,6 +23,8 @@ if TYPE_CHECKING:
 
 # Narrower data is bound by memory, so float32 products would risk a second pass for little.
 _NARROWEST_IN_FLOAT32 = 48
+# A mean within this many standard deviations of zero may be subtracted after multiplying.
+_MOST_LATE_CENTRING = 4
 _MOST_SAMPLE_ROWS = 256
 _BLOCK_ITEMS = 2**19
 
@@ -27,9 +33,11 @@ class DenseOperand(Operand):
     def __init__(self, array: Array, center: bool, standardize: bool) -> None:
         super().__init__(array.shape, result_type(array), center, standardize)
         self._array = array
+        self._decay: float | None = None
         self.single = self.dtype == FLOAT32 and min(array.shape) >= _NARROWEST_IN_FLOAT32
 
     def square(self, transposed: bool) -> Doubles:
+        self.cancelled = 0.0
         if self._is_exact(transposed):
             return exact.gram(self._array, self.center) if transposed else self._byte_covariance()
         if transposed or self.standardize or self._columns is not None:
@@ -41,7 +49,31 @@ class DenseOperand(Operand):
         return products.multiply(products.read(vectors, reader.working_type), reader)
 
     def normal(self, vectors: Doubles, transposed: bool) -> Doubles:
-        return products.normal(self._reader(transposed), vectors)
+        mean = None if self._careful else self._small_mean
+        if mean is None:
+            return products.normal(self._reader(transposed), vectors)
+        # Unconverted float64 needs no copy on its way to the tiles, which nearly halves a pass.
+        raw, n = products.read(self._array, transpose=transposed), self.shape[0]
+        self.cancelled = n * float(np.square(mean).sum())
+        if not transposed:
+            result = products.normal(raw, vectors)
+            products.subtract_combination(result, n * products.inner(vectors, mean), mean)
+        elif self.center:
+            result = products.normal(raw, vectors - vectors.mean(axis=1, keepdims=True))
+            result -= result.mean(axis=1, keepdims=True)
+        else:
+            result = products.normal(raw, vectors)
+        return result
+
+    @cached_property
+    def _small_mean(self) -> Doubles | None:
+        """The mean as one row, if C is just the array less a mean that is not far from zero."""
+        columns = self.columns
+        if self._array.dtype != FLOAT64 or self.standardize or columns.unit != 1:
+            return None
+        mean = centre_of(columns.frame)[None]
+        reach = _MOST_LATE_CENTRING * (columns.total / self.shape[0]) ** 0.5
+        return mean if np.abs(mean).max() <= reach and lengths(mean)[0] <= reach else None
 
     def projected_square(self, vectors: Doubles, transposed: bool) -> Doubles:
         frame, count = self.columns.frame, len(vectors)
@@ -64,6 +96,17 @@ class DenseOperand(Operand):
 
     def normal_cost(self, count: int) -> float:
         return products.normal_cost(*self.shape, count, self._working)
+
+    def decay(self) -> float:
+        if self._decay is None:
+            sample = self._array[:: max(1, self.shape[0] // 24)][:24]
+            gram = products.square(
+                _kernels.products.Reader(sample, frame_at(sample[0], self.shape[1]))
+            )[0]
+            values = all_eigenpairs(gram)[0] if np.isfinite(gram).all() else np.zeros(24)
+            # The first eigenvalue often stands alone, and says nothing of the rest.
+            self._decay = log(values[2] / values[11]) / log(4) if values[11] > 0 else 0.0
+        return self._decay
 
     def dense(self) -> Doubles:
         matrix = np.empty(self.shape)
@@ -122,12 +165,12 @@ class DenseOperand(Operand):
         frame = frame_at(self._array[0], d)
         if n >= 32:
             sample = self._array[:: max(8, n // _MOST_SAMPLE_ROWS)]
-            sums = products.moments(_kernels.products.Reader(sample, frame, "d", True))[0]
+            sums = products.moments(_kernels.products.Reader(sample, frame))[0]
             frame[ORIGIN] += sums / len(sample)
         return frame
 
     def _moments(self, frame: Doubles) -> Doubles:
-        return products.moments(_kernels.products.Reader(self._array, frame, "d", True))
+        return products.moments(_kernels.products.Reader(self._array, frame))
 
     def _extremes(self) -> tuple[Doubles, Doubles]:
         n, d = self.shape

@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-from math import log, pi
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pcacore import _kernels
 from pcacore._checks import as_matrix, result_type
 from pcacore._model import Model
-from pcacore._operands.base import Operand
-from pcacore._operands.dense import DenseOperand
 from pcacore._operands.frame import SCALE, centre_of
-from pcacore._pca.rank import most_likely_rank, parse_n_components
-from pcacore._pca.subspace import Subspace, squared_lengths
-from pcacore._solvers.decompose import SOLVERS, decompose
-from pcacore._solvers.problem import EPSILON, TOLERANCES, Eigenpairs
-from pcacore._types import Array, Doubles
+from pcacore._pca.fit import Fit
+from pcacore._pca.fitting import check_options, fit_array
+from pcacore._pca.likelihood import log_densities
+from pcacore._types import Array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
-
-# Entries of a component within this share of the largest tie for deciding its sign.
-_SIGN_TIE = {8: 1e-6, 4: 2e-4}
 
 
 class PCA(Model):
@@ -103,78 +95,67 @@ class PCA(Model):
         -------
         self
         """
-        self._check_options()
+        check_options(self)
         array = as_matrix(X)
-        n, d = array.shape
-        if n < 2 or d < 1:
-            raise ValueError(f"X needs at least 2 rows and 1 column, but has shape {(n, d)}")
-        count, fraction = parse_n_components(self.n_components, n, d)
-        operand = DenseOperand(array, bool(self.center), bool(self.standardize))
-        pairs, solver = decompose(operand, count, fraction, self.solver)
-        if isinstance(self.n_components, str):
-            pairs = pairs.first(most_likely_rank(pairs.values, n, TOLERANCES[operand.dtype]))
-        self._adopt(operand, pairs, solver, array.dtype.kind == "f")
+        self._result = fit_array(array, self)
+        self.n_samples_, self.n_features_in_ = array.shape
         return self
 
-    def _check_options(self) -> None:
-        if not isinstance(self.solver, str) or self.solver not in SOLVERS:
-            raise ValueError(f"solver must be one of {SOLVERS}, not {self.solver!r}")
-        for name in ("center", "standardize", "whiten"):
-            if getattr(self, name) not in (True, False):
-                raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}")
+    @property
+    def _fit(self) -> Fit:
+        try:
+            return self._result
+        except AttributeError:
+            raise self._not_fitted() from None
 
-    def _adopt(self, operand: Operand, pairs: Eigenpairs, solver: str, rounded: bool) -> None:
-        """Set the fitted attributes. `rounded` says that the input was stored as floats."""
-        (n, d), dtype, columns = operand.shape, operand.dtype, operand.columns
-        values, count, unit = pairs.values, len(pairs.values), columns.unit
-        _kernels.spectral.fix_signs(pairs.vectors, _SIGN_TIE[dtype.itemsize])
-        # A view would keep the discarded axes alive.
-        axes = pairs.vectors.astype(dtype, copy=pairs.vectors.base is not None)
-        frame = columns.frame
-        frame[SCALE:] /= unit
-        singular = np.sqrt(values) / unit
-        left_out = min(n, d) - count
-        rest = max(columns.total - float(values.sum()), 0.0) / left_out if left_out else 0.0
+    @property
+    def components_(self) -> Array:
+        return self._fit.axes
 
-        self._subspace = Subspace(axes, frame, operand.standardize)
-        self._deviations = singular / (n - 1) ** 0.5
-        self._noise_deviation = (rest / (n - 1)) ** 0.5 / unit
-        self._rounded = rounded
-        self._whitened = bool(self.whiten)
-        self._resolved: Doubles | None = None
-        self.components_ = axes
-        self.singular_values_ = singular.astype(dtype, copy=False)
-        self.explained_variance_ = np.square(self._deviations).astype(dtype, copy=False)
-        self.explained_variance_ratio_ = (values / (columns.total or 1)).astype(dtype, copy=False)
-        self.noise_variance_ = self._noise_deviation * self._noise_deviation
-        self.mean_ = centre_of(frame).astype(dtype, copy=False)
-        self.scale_ = (1 / frame[SCALE]).astype(dtype) if operand.standardize else None
-        self.n_components_, self.n_samples_, self.n_features_in_ = count, n, d
-        self.solver_ = solver
+    @property
+    def singular_values_(self) -> Array:
+        fit = self._fit
+        return fit.as_result(np.sqrt(fit.values) / fit.unit)
 
-    def _whitening(self) -> Doubles:
-        """Return 1 / deviation for each axis, or 0 where the deviation is only rounding error."""
-        if self._resolved is None:
-            axes, deviations = self._subspace.axes, self._deviations
-            floor = np.full(len(axes), TOLERANCES[axes.dtype].absolute * deviations[0])
-            if self._rounded:
-                # Storing a value far from zero rounds it, which is a variance of its own.
-                frame = self._subspace.frame
-                steps = EPSILON[axes.dtype] / 2 * np.abs(centre_of(frame)) * frame[SCALE]
-                floor = np.maximum(floor, np.hypot.reduce(axes * steps, axis=1))
-            self._resolved = 1 / np.where(deviations > floor, deviations, np.inf)
-        return self._resolved
+    @property
+    def explained_variance_(self) -> Array:
+        fit = self._fit
+        return fit.as_result(fit.values / (fit.n_samples - 1) / fit.unit / fit.unit)
 
-    def _rows(self, X: ArrayLike, *, scores: bool = False) -> Array:
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        fit = self._fit
+        return fit.as_result(fit.values / (fit.total or 1))
+
+    @property
+    def noise_variance_(self) -> float:
+        return self._fit.noise_deviation * self._fit.noise_deviation
+
+    @property
+    def mean_(self) -> Array:
+        return self._fit.as_result(centre_of(self._fit.frame))
+
+    @property
+    def scale_(self) -> Array | None:
+        fit = self._fit
+        return fit.as_result(fit.unit / fit.frame[SCALE]) if fit.standardized else None
+
+    @property
+    def n_components_(self) -> int:
+        return len(self._fit.axes)
+
+    @property
+    def solver_(self) -> str:
+        return self._fit.solver
+
+    def _rows(self, X: ArrayLike, *, scores: bool = False) -> tuple[Fit, Array]:
         """Check that the model is fitted, and that `X` has its width."""
-        if "_subspace" not in self.__dict__:
-            raise self._not_fitted()
-        array = as_matrix(X)
-        width = self.n_components_ if scores else self.n_features_in_
+        fit, array = self._fit, as_matrix(X)
+        width = fit.axes.shape[not scores]
         if array.shape[1] != width:
             what = f"has {width} components" if scores else f"was fitted to {width} columns"
             raise ValueError(f"X has {array.shape[1]} columns, but this PCA {what}")
-        return array
+        return fit, array
 
     def transform(self, X: ArrayLike) -> Array:
         """Project rows onto the principal axes.
@@ -188,8 +169,8 @@ class PCA(Model):
         ndarray of shape (n_samples, n_components_)
             Scores: float32 for float32 or float16 input, and float64 otherwise.
         """
-        array = self._rows(X)
-        return self._subspace.project(array, self._whitening() if self._whitened else None)
+        fit, array = self._rows(X)
+        return fit.subspace.project(array, fit.whitening if fit.whitened else None)
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
         """Fit to `X`, and return its scores.
@@ -218,8 +199,8 @@ class PCA(Model):
         -------
         ndarray of shape (n_samples, n_features_in_)
         """
-        scores = self._rows(X, scores=True)
-        return self._subspace.restore(scores, self._deviations if self._whitened else None)
+        fit, scores = self._rows(X, scores=True)
+        return fit.subspace.restore(scores, fit.deviations if fit.whitened else None)
 
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Measure what the kept components lose of each row.
@@ -233,8 +214,8 @@ class PCA(Model):
         ndarray of shape (n_samples,)
             The mean squared difference between a row and its reconstruction, in X's units.
         """
-        array = self._rows(X)
-        return self._subspace.mean_square_errors(array).astype(result_type(array), copy=False)
+        fit, array = self._rows(X)
+        return fit.subspace.mean_square_errors(array).astype(result_type(array), copy=False)
 
     def error_curve(self, X: ArrayLike) -> Array:
         """Measure the reconstruction error against the number of components.
@@ -248,8 +229,8 @@ class PCA(Model):
         ndarray of shape (n_components_ + 1,)
             Entry m is the mean of `reconstruction_error` with only the first m components.
         """
-        array = _not_empty(self._rows(X))
-        return self._subspace.error_curve(array).astype(result_type(array), copy=False)
+        fit, array = self._rows(X)
+        return fit.subspace.error_curve(_not_empty(array)).astype(result_type(array), copy=False)
 
     def mahalanobis(self, X: ArrayLike) -> Array:
         """Measure each row's distance from the mean, in standard deviations along the kept axes.
@@ -263,8 +244,8 @@ class PCA(Model):
         ndarray of shape (n_samples,)
             The length of the whitened scores. Directions with no variance count as 0.
         """
-        array = self._rows(X)
-        scores = self._subspace.project(array, self._whitening())
+        fit, array = self._rows(X)
+        scores = fit.subspace.project(array, fit.whitening)
         squares = np.einsum("ij,ij->i", scores, scores, dtype=np.float64)
         distances: Array = np.sqrt(squares).astype(scores.dtype, copy=False)
         return distances
@@ -289,27 +270,8 @@ class PCA(Model):
         ValueError
             If the Gaussian is singular, and so has no density.
         """
-        array = self._rows(X)
-        factors, noise = self._whitening(), self._noise_deviation
-        across = self.n_features_in_ - self.n_components_
-        # The variance left out is a difference of squares, good to this share of the total.
-        least_noise = 1e-7 * np.hypot.reduce(self._deviations) / max(across, 1) ** 0.5
-        if not factors.all() or (across and noise <= least_noise):
-            raise ValueError(
-                "the model's covariance is singular, so it has no likelihood: the training data "
-                "has no variance in some direction. Keep fewer components than its rank."
-            )
-        constant = np.log(factors).sum() + np.log(self._subspace.frame[SCALE]).sum()
-        constant -= self.n_features_in_ / 2 * log(2 * pi) + (across * log(noise) if across else 0)
-
-        def log_density(scores: Doubles, residuals: Doubles) -> Any:
-            squares = squared_lengths(scores * factors)
-            if across:
-                squares += squared_lengths(residuals / noise)
-            return constant - squares / 2
-
-        densities: Array = np.concatenate(self._subspace.map_residuals(array, log_density))
-        return densities.astype(result_type(array), copy=False)
+        fit, array = self._rows(X)
+        return log_densities(fit, array).astype(result_type(array), copy=False)
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """Compute the mean log-likelihood of the rows; see `score_samples`.

@@ -11,6 +11,7 @@ import numpy as np
 from pcacore import _kernels, _pool
 from pcacore._checks import FLOAT32, FLOAT64, explain_non_finite, refuse_non_finite, result_type
 from pcacore._linalg import products
+from pcacore._linalg.basis import squared_lengths
 from pcacore._machine import require_memory
 from pcacore._operands.frame import SCALE, centre_of, in_float32
 from pcacore._types import Array, Doubles
@@ -30,9 +31,6 @@ class Subspace:
 
     def __init__(self, axes: Array, frame: Doubles, standardized: bool) -> None:
         self.axes, self.frame, self.standardized = axes, frame, standardized
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in ("axes", "frame", "standardized")}
 
     @cached_property
     def _axes64(self) -> Doubles:
@@ -135,11 +133,6 @@ class Subspace:
         total = np.sum(self.map_residuals(array, increments), axis=0)
         curve: Doubles = np.maximum(np.cumsum(total[::-1])[::-1], 0) / array.size
         return curve
-
-
-def squared_lengths(rows: Doubles) -> Doubles:
-    result: Doubles = np.einsum("ij,ij->i", rows, rows)
-    return result
 
 
 def _multiply(

@@ -8,7 +8,7 @@ from pcacore._linalg.basis import orthonormalize
 from pcacore._machine import memory_bytes, require_memory
 from pcacore._operands.base import Operand
 from pcacore._solvers import direct, krylov, power, svd
-from pcacore._solvers.problem import EPSILON, Eigenpairs, NeedsFloat64, Problem
+from pcacore._solvers.problem import EPSILON, Eigenpairs, NeedsCare, Problem
 
 _MODULES = {"gram": direct, "covariance": direct, "krylov": krylov, "power": power, "svd": svd}
 SOLVERS = ("auto", *_MODULES)
@@ -28,8 +28,8 @@ def decompose(
     limit = min(count, n - operand.center)
     try:
         problem, pairs, name = _solve(operand, limit, fraction, solver)
-    except NeedsFloat64:
-        operand.single = False
+    except NeedsCare:
+        operand.take_care()
         problem, pairs, name = _solve(operand, limit, fraction, solver)
     values, vectors = np.maximum(pairs.values, 0), pairs.vectors
     sound = len(values)
@@ -69,7 +69,7 @@ def _run(solver: str, problem: Problem, *arguments: float) -> Eigenpairs:
         # The variance left out is a difference, and float32 sums have to resolve it too.
         total = problem.operand.columns.total
         if total - pairs.values.sum() < 1e4 * EPSILON[problem.operand.dtype] * total:
-            raise NeedsFloat64
+            raise NeedsCare
     return pairs
 
 

@@ -6,7 +6,7 @@ from pcacore._linalg import products
 from pcacore._linalg.eigen import all_eigenpairs, eigenpairs_cost, leading_eigenpairs
 from pcacore._solvers import krylov
 from pcacore._solvers.levels import Level
-from pcacore._solvers.problem import Eigenpairs, NeedsFloat64, Problem
+from pcacore._solvers.problem import Eigenpairs, NeedsCare, Problem
 from pcacore._solvers.refine import rayleigh_ritz
 from pcacore._types import Doubles
 
@@ -36,7 +36,7 @@ def solve(problem: Problem) -> Eigenpairs:
     if noise <= problem.slack(pairs.values[count - 1], top):
         return pairs.first(count)
     if problem.operand.single:
-        raise NeedsFloat64
+        raise NeedsCare
     if len(pairs.values) < problem.size:
         pairs = Eigenpairs(*all_eigenpairs(matrix))
     del matrix

@@ -16,6 +16,7 @@ from pcacore._types import Doubles
 # Wide enough that a pass is bound by arithmetic as much as by memory; twice this in float32.
 BLOCK = 8
 _STEP_OVERHEAD = 8e6
+_SMALLEST_WORTH_A_GUESS = 200
 _MOST_RESTARTS = 200
 # Steps after which the spectrum's shape is estimated, to see whether going on will pay.
 _REVIEWS = (3, 6, 12)
@@ -50,7 +51,7 @@ def _steps(problem: Problem, count: int, width: int, decay: float) -> float:
     # Pure noise is the flattest spectrum that occurs, and even its edge has gaps this wide.
     noise_gap = 2.8 * ((count + width) ** (2 / 3) - count ** (2 / 3)) / problem.size ** (2 / 3)
     steps = log(2 / problem.tolerance.residual) / acosh(1 + 2 * max(gap, noise_gap))
-    return min(0.75 * steps + count / width + 2, problem.size / width + 1)
+    return min(0.75 * steps + count / width + 1, problem.size / width + 1)
 
 
 def _cost_of(problem: Problem, count: int, width: int, step_cost: float, steps: float) -> float:
@@ -60,11 +61,12 @@ def _cost_of(problem: Problem, count: int, width: int, step_cost: float, steps: 
 
 
 def likely_cost(problem: Problem, width: int, step_cost: float) -> float:
-    """Estimate the cost of `lanczos` on a spectrum like that of images."""
+    """Estimate the cost of `lanczos`, on a spectrum at least as steep as that of images."""
     count = likely_count(problem)
     if 3 * count + 4 * width > problem.size:
         return inf
-    return _cost_of(problem, count, width, step_cost, _steps(problem, count, width, 1.2))
+    decay = max(1.2, problem.operand.decay()) if problem.size >= _SMALLEST_WORTH_A_GUESS else 1.2
+    return _cost_of(problem, count, width, step_cost, _steps(problem, count, width, decay))
 
 
 def cost(problem: Problem) -> float:

@@ -5,10 +5,11 @@ and projected out, the rounding error shrinks with what is left, and the next le
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from pcacore._solvers.problem import Eigenpairs, NeedsFloat64, Problem
+from pcacore._solvers.problem import Eigenpairs, NeedsCare, Problem
 from pcacore._solvers.refine import rayleigh_ritz
 from pcacore._types import Doubles
 
@@ -43,7 +44,12 @@ class Level:
 
     def resolves(self, values: Doubles) -> bool:
         """Whether the last of `values` stands clear of the rounding error."""
-        return bool(self.noise(values) <= self.problem.slack(values[-1], self._top(values)))
+        return bool(self.noise(values) <= self._promised(values[-1], self._top(values)))
+
+    def _promised(self, values: Any, top: float) -> Any:
+        """An eigenvalue is within its residual of the truth, whatever the gaps."""
+        residual = self.problem.tolerance.residual / 2 * top
+        return np.minimum(self.problem.slack(values, top), residual)
 
     def is_met_by(self, values: Doubles) -> bool:
         count = self.count(values)
@@ -56,11 +62,7 @@ class Level:
         """
         if not self.resolves(values):
             return np.full(sound_count(values), self.noise(values))
-        top = self._top(values)
-        # An eigenvalue is within its residual of the truth, whatever the gaps.
-        allowed: Doubles = np.minimum(
-            self.problem.slack(values, top), self.problem.tolerance.residual / 2 * top
-        )
+        allowed: Doubles = self._promised(values, self._top(values))
         return allowed
 
 
@@ -79,8 +81,8 @@ def solve_by_levels(
         if finished and not always_refine and not len(level.found.values):
             return pairs.first(level.count(pairs.values))
         if not finished:
-            if problem.operand.single:
-                raise NeedsFloat64
+            if problem.operand.is_rough:
+                raise NeedsCare
             pairs = pairs.first(sound_count(pairs.values))
         found = Eigenpairs(*map(np.concatenate, zip(level.found, pairs, strict=True)))
         if finished:

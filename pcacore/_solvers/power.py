@@ -32,7 +32,7 @@ def memory(problem: Problem) -> float:
 
 def solve(problem: Problem) -> Eigenpairs:
     operand = problem.operand
-    operand.single = False  # residuals are measured, so they have to be measurable
+    operand.take_care()  # residuals are measured, so they have to be measurable
     level = matrix_free(problem)
     passes = 30 + 4 * krylov.likely_count(problem)
     squaring = operand.square_cost(problem.transposed) + passes * _BLOCK * problem.size**2

@@ -33,8 +33,8 @@ class Eigenpairs(NamedTuple):
         return Eigenpairs(self.values[:count], self.vectors[:count])
 
 
-class NeedsFloat64(Exception):
-    """Products in float32 are too coarse for a wanted component."""
+class NeedsCare(Exception):
+    """The operand's shortcuts are too coarse for a wanted component."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,4 +82,4 @@ class Problem:
             # Rounding errors of the entries are independent, so they go by the entries' size.
             return EPSILON[FLOAT32] * (top + (top if diagonal is None else 16 * diagonal))
         terms = self.operand.shape[self.transposed]
-        return EPSILON[FLOAT64] * top * (16 + min(sqrt(terms) / 20, 48))
+        return EPSILON[FLOAT64] * (top + self.operand.cancelled) * (16 + min(sqrt(terms) / 20, 48))

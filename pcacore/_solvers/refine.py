@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pcacore._linalg.eigen import all_eigenpairs
 from pcacore._linalg.products import combine
 from pcacore._solvers.problem import Eigenpairs, Problem
 from pcacore._types import Doubles
@@ -17,7 +18,7 @@ def rayleigh_ritz(problem: Problem, vectors: Doubles) -> Eigenpairs:
     products = problem.operand.projected_square(vectors, problem.transposed)
     norms = np.sqrt(products.diagonal())
     divisors = np.where(norms > 0, norms, 1)
-    weights, axes = np.linalg.eigh(products / divisors / divisors[:, None])
-    root = np.sqrt(np.maximum(weights, 0))[:, None] * axes.T * norms
+    weights, axes = all_eigenpairs(products / divisors / divisors[:, None])
+    root = np.sqrt(np.maximum(weights, 0))[:, None] * axes * norms
     _, singular, rotation = np.linalg.svd(root)
     return Eigenpairs(singular**2, combine(rotation, vectors))

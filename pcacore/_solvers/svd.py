@@ -11,7 +11,7 @@ def memory(problem: Problem) -> float:
 
 
 def solve(problem: Problem) -> Eigenpairs:
-    problem.operand.single = False
+    problem.operand.take_care()
     matrix = problem.operand.dense()
     if len(matrix) > matrix.shape[1]:
         matrix = np.linalg.qr(matrix, mode="r")  # spares the left singular vectors

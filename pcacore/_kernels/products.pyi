@@ -1,0 +1,39 @@
+from pcacore._types import Array, Doubles
+
+BYTE_DOT: bool
+
+class Reader:
+    rows: int
+    columns: int
+    working_type: str
+    def __init__(
+        self, array: Array, frame: Array | None = None, working: str = "d", transpose: bool = False
+    ) -> None: ...
+    def read(self, row: int, out: Doubles) -> None: ...
+
+class Packed:
+    def __init__(self, reader: Reader) -> None: ...
+
+def add_square(
+    reader: Reader,
+    left: tuple[int, int],
+    right: tuple[int, int],
+    start: int,
+    stop: int,
+    out: Doubles,
+    sums: Doubles,
+) -> None: ...
+def mirror(matrix: Doubles) -> None: ...
+def multiply(
+    left: Reader, right: Packed, base: Doubles, out: Array, start: int, stop: int
+) -> bool: ...
+def add_normal(reader: Reader, vectors: Packed, start: int, stop: int, out: Doubles) -> None: ...
+def multiply_thin(
+    left: Reader, right: Array, transpose: bool, base: Doubles | None, out: Array
+) -> bool: ...
+def add_moments(reader: Reader, start: int, stop: int, out: Doubles) -> None: ...
+def subtract_outer(matrix: Doubles, a: Doubles, b: Doubles) -> None: ...
+def centre_frame(frame: Doubles, sums: Doubles, count: float) -> None: ...
+def fit_small(
+    array: Array, count: int, standardize: bool, least_share: float, tie: float
+) -> tuple[Doubles, Doubles, Doubles, float] | None: ...
