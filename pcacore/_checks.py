@@ -22,10 +22,9 @@ def as_real(
     """Return `data` as a plain array of real numbers, without a copy if it is one already."""
     if type(data) is not np.ndarray:
         # Asking NumPy whether this is a masked array would import numpy.ma.
-        if isinstance(data, np.ndarray) and np.any(mask := getattr(data, "mask", False)):
-            raise ValueError(
-                f"{name} has a masked entry at {place(_first(mask))}; fill or drop it first"
-            )
+        if isinstance(data, np.ndarray) and np.any(getattr(data, "mask", False)):
+            where = place(_first(np.ma.getmaskarray(data)))
+            raise ValueError(f"{name} has a masked entry at {where}; fill or drop it first")
         if hasattr(data, "tocsr"):
             raise TypeError(f"{name} must be dense, not a sparse matrix; pass {name}.toarray()")
         try:

@@ -54,7 +54,9 @@ def add_moments(Reader reader not None, Py_ssize_t start, Py_ssize_t stop, doubl
     with nogil:
         for row from start <= row < stop by MOMENT_ROWS:
             memset(part, 0, 2 * width * 8)
-            sum_columns(&reader.matrix, Range(row, min(row + MOMENT_ROWS, stop)), part, part + width)
+            sum_columns(
+                &reader.matrix, Range(row, min(row + MOMENT_ROWS, stop)), part, part + width
+            )
             for i in range(2 * width):
                 (&out[0, 0])[i] += part[i]
     release(&scratch)

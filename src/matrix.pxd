@@ -155,7 +155,7 @@ cdef inline void gather(
     if matrix.swapped:
         for i in range(count):
             for byte in range(sizeof(stored)):
-                (<char*>&line[i])[byte] = source[i * stride + <Py_ssize_t>(sizeof(stored) - 1 - byte)]
+                (<char*>&line[i])[sizeof(stored) - 1 - byte] = (source + i * stride)[byte]
     else:
         for i in range(count):
             memcpy(&line[i], source + i * stride, sizeof(stored))

@@ -97,7 +97,8 @@ def fit_small(array, Py_ssize_t count, bint standardize, double least_share, dou
     cdef double* outputs[3]
     describe(array, &view, &matrix)
     try:
-        values, axes, frame = empty(count), empty((count, matrix.columns)), empty((3, matrix.columns))
+        values, axes = empty(count), empty((count, matrix.columns))
+        frame = empty((3, matrix.columns))
         outputs[0], outputs[1], outputs[2] = data_of(values), data_of(axes), data_of(frame)
         with nogil:
             total = solve_small(

@@ -35,7 +35,9 @@ cdef inline int strip_rows(const working* kind) noexcept nogil:
     return STRIP_BYTES // word_bytes(kind)
 
 
-cdef inline Strips strips_for(const working* kind, Py_ssize_t rows, Py_ssize_t depth) noexcept nogil:
+cdef inline Strips strips_for(
+    const working* kind, Py_ssize_t rows, Py_ssize_t depth
+) noexcept nogil:
     """The geometry of a packed block, which needs count * stride bytes."""
     cdef Py_ssize_t steps = ceil_div(depth, word_items(kind))
     # An odd number of cache lines keeps neighbouring strips out of each other's cache sets.
@@ -63,7 +65,8 @@ cdef inline void pack_by_row(
             for step in range(ceil_div(count, items)):
                 for i in range(width):
                     memcpy(
-                        target + step * STRIP_BYTES + i * word, stage + i * pitch + step * items, word
+                        target + step * STRIP_BYTES + i * word, stage + i * pitch + step * items,
+                        word,
                     )
             done += count
 
@@ -117,7 +120,9 @@ cdef inline void pack(
         pack_by_column(matrix, row, rows, column, depth, &stage[0], strips)
 
 
-cdef inline void add_row_sums(const Strips* strips, const vector* kind, double* sums) noexcept nogil:
+cdef inline void add_row_sums(
+    const Strips* strips, const vector* kind, double* sums
+) noexcept nogil:
     cdef int per_strip = STRIP_BYTES // sizeof(vector), i
     cdef code_t[DOT_DEPTH] unit_word
     cdef vector ones

@@ -15,7 +15,9 @@ cdef enum:
     BISECTIONS = 56
 
 
-def eigenpairs(const double[:, ::1] matrix, double scale, double[::1] values, double[:, ::1] vectors):
+def eigenpairs(
+    const double[:, ::1] matrix, double scale, double[::1] values, double[:, ::1] vectors
+):
     """Find all eigenpairs, largest first, of a matrix of about `scale`. False if that fails."""
     cdef Py_ssize_t size = matrix.shape[0]
     cdef bint converged

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _NARROWEST_IN_FLOAT32 = 48
 # A mean within this many standard deviations of zero may be subtracted after multiplying.
 _MOST_LATE_CENTRING = 4
+_SMALLEST_WORTH_A_GUESS = 200
 _MOST_SAMPLE_ROWS = 256
 _BLOCK_ITEMS = 2**19
 
@@ -33,7 +34,6 @@ class DenseOperand(Operand):
     def __init__(self, array: Array, center: bool, standardize: bool) -> None:
         super().__init__(array.shape, result_type(array), center, standardize)
         self._array = array
-        self._decay: float | None = None
         self.single = self.dtype == FLOAT32 and min(array.shape) >= _NARROWEST_IN_FLOAT32
 
     def square(self, transposed: bool) -> Doubles:
@@ -98,15 +98,19 @@ class DenseOperand(Operand):
         return products.normal_cost(*self.shape, count, self._working)
 
     def decay(self) -> float:
-        if self._decay is None:
-            sample = self._array[:: max(1, self.shape[0] // 24)][:24]
-            gram = products.square(
-                _kernels.products.Reader(sample, frame_at(sample[0], self.shape[1]))
-            )[0]
-            values = all_eigenpairs(gram)[0] if np.isfinite(gram).all() else np.zeros(24)
-            # The first eigenvalue often stands alone, and says nothing of the rest.
-            self._decay = log(values[2] / values[11]) / log(4) if values[11] > 0 else 0.0
-        return self._decay
+        return self._sampled_decay if min(self.shape) >= _SMALLEST_WORTH_A_GUESS else 0.0
+
+    @cached_property
+    def _sampled_decay(self) -> float:
+        sample = self._array[:: self.shape[0] // 24][:24]
+        with np.errstate(all="ignore"):
+            frame = frame_at(sample[0], self.shape[1])
+            gram = products.square(_kernels.products.Reader(sample, frame))[0]
+        if not gram.trace() < 1e300:
+            return 0.0
+        values = all_eigenpairs(gram)[0]
+        # The first eigenvalues often stand alone, and say nothing of the rest.
+        return log(values[2] / values[11]) / log(4) if values[11] > 1e-14 * values[0] else 0.0
 
     def dense(self) -> Doubles:
         matrix = np.empty(self.shape)

@@ -32,4 +32,5 @@ def log_densities(fit: Fit, array: Array) -> Doubles:
             squares += squared_lengths(residuals / noise)
         return constant - squares / 2
 
-    return np.concatenate(fit.subspace.map_residuals(array, on_block))
+    densities: Doubles = np.concatenate(fit.subspace.map_residuals(array, on_block))
+    return densities

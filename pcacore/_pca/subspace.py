@@ -111,7 +111,8 @@ class Subspace:
                 residuals /= self.frame[SCALE]
             return squared_lengths(residuals) / array.shape[1]
 
-        return np.concatenate(self.map_residuals(array, errors))
+        result: Doubles = np.concatenate(self.map_residuals(array, errors))
+        return result
 
     def error_curve(self, array: Array) -> Doubles:
         """Return the mean of `mean_square_errors` with none, one, ... and all of the axes."""

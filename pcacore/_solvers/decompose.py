@@ -12,6 +12,8 @@ from pcacore._solvers.problem import EPSILON, Eigenpairs, NeedsCare, Problem
 
 _MODULES = {"gram": direct, "covariance": direct, "krylov": krylov, "power": power, "svd": svd}
 SOLVERS = ("auto", *_MODULES)
+# Products in float32 resolve eigenvalues down to about this share of the largest.
+_LEAST_FLOAT32_SHARE = 1e-3
 
 
 def decompose(
@@ -26,6 +28,8 @@ def decompose(
         require_memory(12.0 * count * d, f"keeping {count} components", "Ask for fewer.")
     # Centring takes one dimension away, and no solver need look for it.
     limit = min(count, n - operand.center)
+    if operand.single and fraction is None and limit ** -operand.decay() < _LEAST_FLOAT32_SHARE:
+        operand.take_care()
     try:
         problem, pairs, name = _solve(operand, limit, fraction, solver)
     except NeedsCare:
@@ -68,7 +72,7 @@ def _run(solver: str, problem: Problem, *arguments: float) -> Eigenpairs:
     if problem.operand.single and len(pairs.values) < min(n - 1, d):
         # The variance left out is a difference, and float32 sums have to resolve it too.
         total = problem.operand.columns.total
-        if total - pairs.values.sum() < 1e4 * EPSILON[problem.operand.dtype] * total:
+        if total - pairs.values.sum() < 1e3 * EPSILON[problem.operand.dtype] * total:
             raise NeedsCare
     return pairs
 

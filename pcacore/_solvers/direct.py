@@ -54,11 +54,13 @@ def _eigenpairs(problem: Problem, matrix: Doubles) -> Eigenpairs:
     """Return at least the wanted eigenpairs, by Lanczos where that beats reducing the matrix."""
     step_cost, dense_cost = _step_cost(problem.size), _dense_cost(problem)
     if krylov.likely_cost(problem, krylov.BLOCK, step_cost) < dense_cost:
-        level = Level(problem, lambda rows: products.inner(rows, matrix))
+        level = Level(problem, matrix=matrix)
         try:
             pairs = krylov.lanczos(level, krylov.BLOCK, step_cost, dense_cost)
             if level.is_met_by(pairs.values):
                 return pairs
+            if problem.operand.single:
+                raise NeedsCare
         except krylov.TooSlow:
             pass
     wanted = problem.limit if problem.fraction is None else problem.count

@@ -9,14 +9,13 @@ from pcacore._linalg.basis import lengths, orthonormalize, random_rows
 from pcacore._linalg.eigen import eigenpairs_cost, leading_eigenpairs
 from pcacore._linalg.products import READ_COST, combine, inner, subtract_combination
 from pcacore._machine import require_memory
-from pcacore._solvers.levels import Level, matrix_free, solve_by_levels
+from pcacore._solvers.levels import Level, solve_by_levels
 from pcacore._solvers.problem import Eigenpairs, Problem
 from pcacore._types import Doubles
 
 # Wide enough that a pass is bound by arithmetic as much as by memory; twice this in float32.
 BLOCK = 8
 _STEP_OVERHEAD = 8e6
-_SMALLEST_WORTH_A_GUESS = 200
 _MOST_RESTARTS = 200
 # Steps after which the spectrum's shape is estimated, to see whether going on will pay.
 _REVIEWS = (3, 6, 12)
@@ -65,7 +64,7 @@ def likely_cost(problem: Problem, width: int, step_cost: float) -> float:
     count = likely_count(problem)
     if 3 * count + 4 * width > problem.size:
         return inf
-    decay = max(1.2, problem.operand.decay()) if problem.size >= _SMALLEST_WORTH_A_GUESS else 1.2
+    decay = max(1.2, problem.operand.decay())
     return _cost_of(problem, count, width, step_cost, _steps(problem, count, width, decay))
 
 
@@ -80,7 +79,7 @@ def solve(problem: Problem, alternative: float = inf) -> Eigenpairs:
     width = _width(problem)
     step_cost = problem.operand.normal_cost(width)
     return solve_by_levels(
-        matrix_free(problem), lambda level: lanczos(level, width, step_cost, alternative)
+        Level(problem), lambda level: lanczos(level, width, step_cost, alternative)
     )
 
 

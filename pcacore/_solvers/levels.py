@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pcacore._linalg.products import inner
 from pcacore._solvers.problem import Eigenpairs, NeedsCare, Problem
 from pcacore._solvers.refine import rayleigh_ritz
 from pcacore._types import Doubles
@@ -19,14 +20,24 @@ _SOUND_SHARE = 1e-3
 
 
 class Level:
-    """A problem with the eigenpairs in `found` projected out. `apply` multiplies rows by AᵀA."""
+    """A problem with the eigenpairs in `found` projected out.
+
+    It multiplies by way of the data, or by `matrix` if AᵀA has been formed.
+    """
 
     def __init__(
-        self, problem: Problem, apply: Callable[[Doubles], Doubles], found: Eigenpairs | None = None
+        self, problem: Problem, found: Eigenpairs | None = None, matrix: Doubles | None = None
     ) -> None:
-        self.problem, self.apply = problem, apply
+        self.problem, self._matrix = problem, matrix
+        self._diagonal = None if matrix is None else float(matrix.diagonal().max())
         self.found = found or Eigenpairs(np.empty(0), np.empty((0, problem.size)))
         self.room = problem.size - len(self.found.values)
+
+    def apply(self, rows: Doubles) -> Doubles:
+        """Return AᵀA v for each row v."""
+        if self._matrix is not None:
+            return inner(rows, self._matrix)
+        return self.problem.operand.normal(rows, self.problem.transposed)
 
     def count(self, values: Doubles) -> int:
         """Return how many of this level's eigenpairs are wanted, given its first `values`."""
@@ -39,7 +50,7 @@ class Level:
     def noise(self, values: Doubles) -> float:
         """Return the least residual that `apply` can show."""
         top = self._top(values)
-        own = self.problem.noise((top * max(values[0], 0)) ** 0.5)
+        own = self.problem.noise((top * max(values[0], 0)) ** 0.5, self._diagonal)
         return max(own, float(self.problem.slack(0, top)) / 2)
 
     def resolves(self, values: Doubles) -> bool:
@@ -88,9 +99,4 @@ def solve_by_levels(
         if finished:
             pairs = rayleigh_ritz(problem, found.vectors)
             return pairs.first(problem.count(pairs.values))
-        level = matrix_free(problem, found)
-
-
-def matrix_free(problem: Problem, found: Eigenpairs | None = None) -> Level:
-    """Return a level that multiplies by way of the data."""
-    return Level(problem, lambda rows: problem.operand.normal(rows, problem.transposed), found)
+        level = Level(problem, found)

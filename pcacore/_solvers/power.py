@@ -15,7 +15,7 @@ from pcacore._linalg.basis import lengths, orthonormalize, project_out, random_r
 from pcacore._linalg.eigen import all_eigenpairs
 from pcacore._machine import memory_bytes
 from pcacore._solvers import direct, krylov
-from pcacore._solvers.levels import Level, matrix_free, solve_by_levels
+from pcacore._solvers.levels import Level, solve_by_levels
 from pcacore._solvers.problem import Eigenpairs, Problem
 
 _BLOCK, _WIDEST_BLOCK = 16, 2048
@@ -33,12 +33,11 @@ def memory(problem: Problem) -> float:
 def solve(problem: Problem) -> Eigenpairs:
     operand = problem.operand
     operand.take_care()  # residuals are measured, so they have to be measurable
-    level = matrix_free(problem)
+    level = Level(problem)
     passes = 30 + 4 * krylov.likely_count(problem)
     squaring = operand.square_cost(problem.transposed) + passes * _BLOCK * problem.size**2
     if squaring < passes * operand.normal_cost(_BLOCK) and direct.memory(problem) < memory_bytes():
-        matrix = operand.square(problem.transposed)
-        level = Level(problem, lambda rows: products.inner(rows, matrix))
+        level = Level(problem, matrix=operand.square(problem.transposed))
     return solve_by_levels(level, _iterate, always_refine=True)
 
 

@@ -14,6 +14,6 @@ def solve(problem: Problem) -> Eigenpairs:
     problem.operand.take_care()
     matrix = problem.operand.dense()
     if len(matrix) > matrix.shape[1]:
-        matrix = np.linalg.qr(matrix, mode="r")  # spares the left singular vectors
+        matrix = np.asarray(np.linalg.qr(matrix, mode="r"))  # spares the left singular vectors
     _, singular, vectors = np.linalg.svd(matrix, full_matrices=False)
     return Eigenpairs(singular**2, vectors).first(problem.count(singular**2))
