@@ -1,5 +1,6 @@
 """Turning what users pass into arrays, or into errors that name the cause and the place."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -21,6 +22,8 @@ def as_real(
 ) -> Array:
     """Return `data` as a plain array of real numbers, without a copy if it is one already."""
     if type(data) is not np.ndarray:
+        if isinstance(data, (list, tuple)) and data and hasattr(data[0], "mask"):
+            data = np.ma.array(data) if isinstance(data[0], np.ndarray) else data
         # Asking NumPy whether this is a masked array would import numpy.ma.
         if isinstance(data, np.ndarray) and np.any(getattr(data, "mask", False)):
             where = place(_first(np.ma.getmaskarray(data)))
@@ -46,7 +49,11 @@ def _from_objects(array: Array, name: str, place: Callable[[tuple[int, ...]], st
         index, value = next(item for item in np.ndenumerate(array) if type(item[1]) in strange)
         where = f" at {place(index)}" if index else ""
         raise TypeError(f"{name} must hold real numbers, but has the object {value!r}{where}")
-    return array.astype(np.float64)
+    try:
+        return array.astype(np.float64)
+    except OverflowError:
+        where = place(_first(np.abs(array) > sys.float_info.max))
+        raise ValueError(f"{name} has a number too large for float64 at {where}") from None
 
 
 def _is_real_type(kind: type) -> bool:
@@ -57,6 +64,8 @@ def _is_real_type(kind: type) -> bool:
 
 def as_matrix(data: Any, name: str = "X") -> Array:
     """Return `data` as a real 2-D array with rows as samples."""
+    if type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "buif":
+        return data
     array = as_real(data, name)
     if array.ndim == 2:
         return array
@@ -101,3 +110,12 @@ def explain_non_finite(array: Array, result: Array, name: str) -> NoReturn:
     refuse_non_finite(array, name)
     row = _first(~np.isfinite(result))[0]
     raise ValueError(f"row {row} of {name} is too large: its result overflows {result.dtype}")
+
+
+def finite_result(values: Array, array: Array, name: str = "X") -> Array:
+    """Return a value for each row of `array` in its result type, or raise if one overflows."""
+    with np.errstate(over="ignore"):
+        result = values.astype(result_type(array), copy=False)
+    if not np.isfinite(result).all():
+        explain_non_finite(array, result, name)
+    return result

@@ -14,12 +14,19 @@ cdef enum:
     CODES = 98    # "b"
 
 
-cdef int attach_frame(object frame, Py_buffer* view, Matrix* matrix, int itemsize) except -1:
+cdef int hold_frame(object frame, Py_buffer* view, Py_ssize_t columns, int itemsize) except -1:
     PyObject_GetBuffer(frame, view, PyBUF_C_CONTIGUOUS)
-    if view.itemsize != itemsize or view.len != 3 * matrix.columns * itemsize:
+    if view.itemsize != itemsize or view.len != 3 * columns * itemsize:
         raise ValueError("the frame does not match the array or the working type")
-    matrix.frame = view.buf
     return 0
+
+
+cdef bint can_read(const Matrix* matrix, char working) noexcept:
+    if working == CODES:
+        return matrix.itemsize == 1
+    if working == SINGLE:
+        return matrix.kind == c"f" and matrix.itemsize <= 8
+    return working == DOUBLE and matrix.kind in b"buif"
 
 
 @cython.final
@@ -41,14 +48,13 @@ cdef class Reader:
             raise ValueError("a reader needs a 2-D array")
         self.working = ord(working)
         describe(array, &self.view, &self.matrix)
-        if not (
-            self.working == DOUBLE and self.matrix.kind in b"buif"
-            or self.working == SINGLE and self.matrix.kind == c"f" and self.matrix.itemsize <= 8
-            or self.working == CODES and self.matrix.itemsize == 1
-        ):
+        if not can_read(&self.matrix, self.working):
             raise TypeError(f"cannot read {array.dtype} as working type {working!r}")
         if frame is not None:
-            attach_frame(frame, &self.frame_view, &self.matrix, 8 if self.working == DOUBLE else 4)
+            hold_frame(
+                frame, &self.frame_view, self.matrix.columns, 8 if self.working == DOUBLE else 4
+            )
+            self.matrix.frame = self.frame_view.buf
         if transpose:
             self.matrix = transposed(&self.matrix)
         self.rows, self.columns = self.matrix.rows, self.matrix.columns

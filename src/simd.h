@@ -107,6 +107,8 @@ static inline i32v dot_add(i32v sum, i32v a, i32v b) {
 #if defined(PCACORE_AVX512)
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(b), "v"(a));
     return sum;
+#elif defined(PCACORE_AVX2) && defined(__clang__)
+    return sum + (i32v)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 #elif defined(PCACORE_AVX2)
     i32v pairs;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(pairs) : "x"(a), "xm"(b));

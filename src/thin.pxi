@@ -1,12 +1,15 @@
 # Products of a few rows, where packing the other factor would cost more than the product.
 
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+cimport cython
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.string cimport memset
 
-from matrix cimport Matrix, read
+from matrix cimport Matrix, describe, read
 from rows cimport add_rows, dots
 from scratch cimport Scratch, release, reserve, take
 from simd cimport real
+
+from numpy import empty
 
 
 cdef int thin_rows(
@@ -41,41 +44,60 @@ cdef int thin_rows(
     return finite
 
 
-def multiply_thin(Reader left not None, right, bint transpose, base, out):
-    """Set `out` to base + A B, or base + A Bᵀ, and return whether it is finite.
+@cython.final
+cdef class Thin:
+    """The map from A to base + A B, or base + A Bᵀ, with all but A checked once and kept.
 
-    All are C-contiguous: B of the working type, `base` None or one float64 row, `out` float32
-    or float64. They come as plain buffers because memoryviews would double a one-row call.
+    B is C-contiguous float32 or float64, and sets the working type. `frame` is None or A's
+    frame, `base` None or a float64 row, and `dtype` that of the results.
     """
-    cdef Py_buffer factor, addend, target
-    cdef Py_ssize_t width
-    cdef bint finite
-    memset(&factor, 0, sizeof(factor))
-    target = addend = factor
-    try:
-        PyObject_GetBuffer(right, &factor, PyBUF_C_CONTIGUOUS)
-        PyObject_GetBuffer(out, &target, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE)
-        if base is not None:
-            PyObject_GetBuffer(base, &addend, PyBUF_C_CONTIGUOUS)
-        width = target.shape[1]
-        if (
-            factor.len != width * left.columns * (8 if left.working == DOUBLE else 4)
-            or target.shape[0] != left.rows or base is not None and addend.len != width * 8
-        ):
-            raise ValueError("the factors differ in size or working type")
-        with nogil:
-            if left.working == DOUBLE:
-                finite = thin_rows(
-                    &left.matrix, <const double*>factor.buf, width, transpose,
-                    <const double*>addend.buf, <char*>target.buf, target.itemsize,
-                )
-            else:
-                finite = thin_rows(
-                    &left.matrix, <const float*>factor.buf, width, transpose,
-                    <const double*>addend.buf, <char*>target.buf, target.itemsize,
-                )
-    finally:
-        PyBuffer_Release(&factor)
-        PyBuffer_Release(&addend)
-        PyBuffer_Release(&target)
-    return finite
+
+    cdef Reader right
+    cdef const double[::1] base
+    cdef Py_buffer frame_view
+    cdef Py_ssize_t depth, width
+    cdef bint transpose
+    cdef object dtype
+
+    def __cinit__(self, right, bint transpose, frame, const double[::1] base, dtype):
+        self.right = Reader(right, None, right.dtype.char)
+        self.transpose, self.base, self.dtype = transpose, base, dtype
+        self.depth, self.width = right.shape[::-1] if transpose else right.shape
+        if not right.flags.c_contiguous or base is not None and base.shape[0] != self.width:
+            raise ValueError("the factor is not contiguous, or does not match the base")
+        if frame is not None:
+            hold_frame(frame, &self.frame_view, self.depth, right.itemsize)
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.frame_view)
+
+    def apply(self, array):
+        """Return the result for a 2-D array, and whether all of it is finite."""
+        cdef Py_buffer view, target
+        cdef Matrix left
+        cdef bint finite
+        cdef const double* base = NULL
+        if self.base is not None:
+            base = &self.base[0]
+        describe(array, &view, &left)
+        try:
+            if left.columns != self.depth or not can_read(&left, self.right.working):
+                raise ValueError("the factors differ in depth or working type")
+            left.frame = self.frame_view.buf
+            out = empty((left.rows, self.width), self.dtype)
+            PyObject_GetBuffer(out, &target, PyBUF_WRITABLE)
+            PyBuffer_Release(&target)  # `out` is ours alone, and keeps its memory
+            with nogil:
+                if self.right.working == DOUBLE:
+                    finite = thin_rows(
+                        &left, <const double*>self.right.matrix.data, self.width, self.transpose,
+                        base, <char*>target.buf, target.itemsize,
+                    )
+                else:
+                    finite = thin_rows(
+                        &left, <const float*>self.right.matrix.data, self.width, self.transpose,
+                        base, <char*>target.buf, target.itemsize,
+                    )
+        finally:
+            PyBuffer_Release(&view)
+        return out, finite

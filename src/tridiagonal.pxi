@@ -4,7 +4,7 @@
 # together, across vector lanes.
 
 from libc.float cimport DBL_MIN
-from libc.math cimport fabs
+from libc.math cimport copysign, fabs
 from libc.string cimport memcpy, memset
 
 from scratch cimport Scratch, release, reserve, take
@@ -78,7 +78,7 @@ def bisect(const double[::1] diagonal, const double[::1] beside, double[::1] val
                 coupling = max(beside[i - 1] * beside[i - 1], DBL_MIN) if i else 0
                 for j in range(count):
                     pivot[j] = (entry - guess[j]) - coupling / pivot[j]
-                    above[j] += 1.0 if pivot[j] >= 0 else 0.0
+                    above[j] += 0.5 + copysign(0.5, pivot[j])
             reach /= 2
             for j in range(count):
                 guess[j] += reach if above[j] > j else -reach

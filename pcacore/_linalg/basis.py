@@ -10,9 +10,9 @@ from pcacore._types import Doubles
 _BLOCK = 32
 # A row that keeps this share of its length in a round has lost too few digits to need another.
 _SAFE_SHARE = 0.3
-# One that keeps only this share was rounding error.
+# One that keeps only this share over all rounds was rounding error.
 _VANISHED_SHARE = 1e-14
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 24
 
 
 def random_rows(count: int, size: int, salt: int) -> Doubles:
@@ -42,16 +42,19 @@ def orthonormalize(rows: Doubles, start: int = 0) -> None:
     """
     for first in range(start, len(rows), _BLOCK):
         block = rows[first : first + _BLOCK]
-        after = np.empty(len(block))
+        given, after, kept = block.copy(), np.empty(len(block)), np.ones(len(block))
         for attempt in range(_MOST_ROUNDS):
             before = lengths(block)
             project_out(block, rows[:first])
             _kernels.spectral.gram_schmidt(block, after)
             if (after > _SAFE_SHARE * before).all():
                 break
-            vanished = after <= _VANISHED_SHARE * before
+            kept *= after / np.where(before > 0, before, 1)
+            vanished = kept <= _VANISHED_SHARE
             if vanished.any():
                 salt = 1 + first * _MOST_ROUNDS + attempt
-                block[vanished] = random_rows(int(vanished.sum()), rows.shape[1], salt)
+                given[vanished] = random_rows(int(vanished.sum()), rows.shape[1], salt)
+                # Start again, since later rows have lost their part along the vanished ones.
+                block[:], kept[:] = given, 1
         else:
             raise ConvergenceError("could not complete an orthonormal basis")

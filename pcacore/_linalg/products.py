@@ -20,13 +20,14 @@ READ_COST = 16.0
 _TILE_UNIT, _DEPTH_UNIT = 48, 512
 # The longest side of a block of totals, which has to stay within a thread's few megabytes.
 _WHOLE_SIDE, _BLOCK_SIDE = 1056, 768
+_BYTE_COSTS = {"avx512": 0.2, "neondot": 0.14, "avx2": 0.32, "neon": 0.5}
 _NOTHING = np.zeros((1, 1))
 
 
 def multiply_add_cost(working: str) -> float:
     """The cost of one multiply-add in a reader's working type."""
     if working == "b":
-        return 0.14 if _kernels.products.BYTE_DOT else 0.28
+        return _BYTE_COSTS.get(_kernels.isa, 1.0)
     return 0.5 if working == "f" else 1.0
 
 
@@ -120,7 +121,8 @@ def square(reader: Reader) -> tuple[Doubles, Doubles]:
     def task(
         left: tuple[int, int], right: tuple[int, int], part: tuple[int, int], total: Doubles
     ) -> Iterator[None]:
-        for start, stop in _pool.steps(*part, cost / depth / len(ranges) ** 2 / 4, _DEPTH_UNIT):
+        # Each step ends by adding up its block, so steps are as long as Ctrl-C allows.
+        for start, stop in _pool.steps(*part, cost / depth / len(ranges) ** 2, _DEPTH_UNIT):
             kernels.add_square(reader, left, right, start, stop, total[:size], total[size])
             yield
 

@@ -163,6 +163,9 @@ class Operand(ABC):
         if not reach.max() < 1e300:
             column = np.argmin(reach < 1e300)
             raise ValueError(f"column {column} of X spans more than 1e300; rescale it")
+        deciding = reach if self.standardize else np.where(reach == reach.max(), reach, 0)
+        if (tiny := (deciding > 0) & (deciding < 1e-280)).any():
+            raise ValueError(f"column {np.argmax(tiny)} of X spans less than 1e-280; rescale it")
         frame = frame_at(least + reach / 2 if about_mean else 0, self.shape[1])
         frame[SCALE] = reciprocal_power_of_two(reach if self.standardize else reach.max())
         return frame

@@ -9,16 +9,12 @@ from pcacore._operands.frame import SCALE
 from pcacore._pca.fit import Fit
 from pcacore._types import Array, Doubles
 
-# The variance left out is a difference of sums of squares, good to about this share of them.
-_RESOLVED_SHARE = 1e-14
-
 
 def log_densities(fit: Fit, array: Array) -> Doubles:
     factors, noise = fit.whitening, fit.noise_deviation
     count, width = fit.axes.shape
     across = width - count
-    unexplained = fit.total - fit.values.sum() if noise else 0
-    if not factors.all() or (across and unexplained <= _RESOLVED_SHARE * fit.total):
+    if not factors.all() or (across and not (noise and fit.has_noise)):
         raise ValueError(
             "the model's covariance is singular, so it has no likelihood: the training data "
             "has no variance in some direction. Keep fewer components than its rank."
@@ -30,7 +26,7 @@ def log_densities(fit: Fit, array: Array) -> Doubles:
         squares = squared_lengths(scores * factors)
         if across:
             squares += squared_lengths(residuals / noise)
-        return constant - squares / 2
+        logs: Doubles = constant - squares / 2
+        return logs
 
-    densities: Doubles = np.concatenate(fit.subspace.map_residuals(array, on_block))
-    return densities
+    return np.concatenate(fit.subspace.map_residuals(array, on_block))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pcacore._checks import as_matrix, result_type
+from pcacore._checks import as_matrix, finite_result, result_type
 from pcacore._model import Model
 from pcacore._operands.frame import SCALE, centre_of
 from pcacore._pca.fit import Fit
@@ -170,7 +170,7 @@ class PCA(Model):
             Scores: float32 for float32 or float16 input, and float64 otherwise.
         """
         fit, array = self._rows(X)
-        return fit.subspace.project(array, fit.whitening if fit.whitened else None)
+        return fit.map(False, fit.whitened, result_type(array)).apply(array)
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
         """Fit to `X`, and return its scores.
@@ -200,7 +200,7 @@ class PCA(Model):
         ndarray of shape (n_samples, n_features_in_)
         """
         fit, scores = self._rows(X, scores=True)
-        return fit.subspace.restore(scores, fit.deviations if fit.whitened else None)
+        return fit.map(True, fit.whitened, result_type(scores)).apply(scores)
 
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Measure what the kept components lose of each row.
@@ -215,7 +215,7 @@ class PCA(Model):
             The mean squared difference between a row and its reconstruction, in X's units.
         """
         fit, array = self._rows(X)
-        return fit.subspace.mean_square_errors(array).astype(result_type(array), copy=False)
+        return finite_result(fit.subspace.mean_square_errors(array), array)
 
     def error_curve(self, X: ArrayLike) -> Array:
         """Measure the reconstruction error against the number of components.
@@ -230,7 +230,11 @@ class PCA(Model):
             Entry m is the mean of `reconstruction_error` with only the first m components.
         """
         fit, array = self._rows(X)
-        return fit.subspace.error_curve(_not_empty(array)).astype(result_type(array), copy=False)
+        with np.errstate(over="ignore", invalid="ignore"):
+            curve = fit.subspace.error_curve(_not_empty(array)).astype(result_type(array))
+        if not np.isfinite(curve).all():
+            raise ValueError(f"X is too large: its squared error overflows {curve.dtype}")
+        return curve
 
     def mahalanobis(self, X: ArrayLike) -> Array:
         """Measure each row's distance from the mean, in standard deviations along the kept axes.
@@ -245,10 +249,10 @@ class PCA(Model):
             The length of the whitened scores. Directions with no variance count as 0.
         """
         fit, array = self._rows(X)
-        scores = fit.subspace.project(array, fit.whitening)
-        squares = np.einsum("ij,ij->i", scores, scores, dtype=np.float64)
-        distances: Array = np.sqrt(squares).astype(scores.dtype, copy=False)
-        return distances
+        scores = fit.map(False, True, result_type(array)).apply(array)
+        with np.errstate(over="ignore"):
+            squares = np.einsum("ij,ij->i", scores, scores, dtype=np.float64)
+        return finite_result(np.sqrt(squares), array)
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Compute each row's log-likelihood under probabilistic PCA.
@@ -271,7 +275,7 @@ class PCA(Model):
             If the Gaussian is singular, and so has no density.
         """
         fit, array = self._rows(X)
-        return log_densities(fit, array).astype(result_type(array), copy=False)
+        return finite_result(log_densities(fit, array), array)
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """Compute the mean log-likelihood of the rows; see `score_samples`.

@@ -5,7 +5,8 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from pcacore._solvers.problem import Tolerance
+from pcacore._pca.fit import Fit
+from pcacore._solvers.problem import TOLERANCES
 from pcacore._types import Doubles
 
 
@@ -39,20 +40,21 @@ def parse_n_components(value: object, n: int, d: int) -> tuple[int, float | None
     raise kind(f"n_components must be None, a count, a fraction or 'mle', not {value!r}")
 
 
-def most_likely_rank(values: Doubles, n: int, tolerance: Tolerance) -> int:
+def most_likely_rank(fit: Fit, centred: bool) -> int:
     """Choose the rank of greatest evidence, by Minka's Laplace approximation (NIPS 2000).
 
-    `values` are all the eigenvalues. The approximation has a term for the gap between each two,
+    `fit` has all the components. The approximation has a term for each gap between eigenvalues,
     and says nothing where they tie: such terms are left out, and no rank splits a tie.
     """
-    d = len(values)
-    rank = int(np.count_nonzero(values > tolerance.absolute**2 * values[0]))
-    if rank < d or d == 1:
+    n, rank = fit.n_samples, int(np.count_nonzero(fit.whitening))
+    # Constant columns, and the dimension that centring takes, are no evidence of a low rank.
+    d = min(int((np.abs(fit.axes[:rank]) > 1e-9).any(axis=0).sum()), n - centred)
+    if rank < d or rank <= 1:
         return max(rank, 1)  # with no noise at all, the evidence for the rank is infinite
-    values = values / values[0]
+    values = fit.values[:d] / fit.values[0]
     logs = np.log(values)
     tails = np.cumsum(values[::-1])[::-1]
-    tie = 10 * tolerance.absolute
+    tie = 10 * TOLERANCES[fit.axes.dtype].absolute
 
     def log_gaps(gaps: Doubles, larger: Doubles) -> float:
         return float(np.log(np.where(gaps > tie * larger, gaps, larger)).sum())

@@ -4,23 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pcacore import _kernels, _pool
-from pcacore._checks import FLOAT32, FLOAT64, explain_non_finite, refuse_non_finite, result_type
+from pcacore._checks import FLOAT32, FLOAT64, refuse_non_finite
 from pcacore._linalg import products
+from pcacore._linalg.affine import AffineMap
 from pcacore._linalg.basis import squared_lengths
-from pcacore._machine import require_memory
 from pcacore._operands.frame import SCALE, centre_of, in_float32
 from pcacore._types import Array, Doubles
 
-if TYPE_CHECKING:
-    from pcacore._kernels.products import Reader
-
-# Up to this many rows, packing the axes would cost more than it saves.
-_MOST_THIN_ROWS = 6
 _BLOCK_ITEMS = 2**17
 
 _Result = TypeVar("_Result")
@@ -36,48 +31,32 @@ class Subspace:
     def _axes64(self) -> Doubles:
         return self.axes.astype(FLOAT64, copy=False)
 
-    @cached_property
-    def _centre(self) -> Doubles:
-        return centre_of(self.frame)
+    def _working_copies(self, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+        """Return the axes and the frame, in float32 if the results are and the scales allow."""
+        if dtype == self.axes.dtype == FLOAT32 and np.abs(np.log10(self.frame[SCALE])).max() < 30:
+            return self.axes, in_float32(self.frame)
+        return self._axes64, self.frame
 
-    @cached_property
-    def _frame32(self) -> Array | None:
-        """The frame for float32 arithmetic, if the axes are float32 and the scales fit."""
-        if self.axes.dtype != FLOAT32 or np.abs(np.log10(self.frame[SCALE])).max() > 30:
-            return None
-        return in_float32(self.frame)
-
-    def project(self, array: Array, factors: Doubles | None = None) -> Array:
-        """Return the coordinates of each row, each axis times its factor."""
-        dtype = result_type(array)
-        if dtype is FLOAT32 and self._frame32 is not None:
-            reader, axes = _kernels.products.Reader(array, self._frame32, "f"), self.axes
-        else:
-            reader, axes = _kernels.products.Reader(array, self.frame), self._axes64
-        scores, finite = _multiply(reader, axes, True, None, dtype)
+    def projection(self, dtype: np.dtype[Any], factors: Doubles | None) -> AffineMap:
+        """Return the map from rows to their coordinates, each axis times its factor."""
+        axes, frame = self._working_copies(dtype)
         if factors is not None:
-            with np.errstate(all="ignore"):
-                scores *= factors
-            finite = bool(np.isfinite(scores).all())
-        if not finite:
-            explain_non_finite(array, scores, "X")
-        return scores
+            axes, frame = self._scaled(axes * factors[:, None], frame)
+        return AffineMap(axes, True, frame, None, dtype)
 
-    def restore(self, scores: Array, factors: Doubles | None = None) -> Array:
-        """Return the points with these coordinates, each axis times its factor."""
-        dtype, frame = result_type(scores), None
-        single = dtype is FLOAT32 and self._frame32 is not None
-        axes = self.axes if single else self._axes64
-        if self.standardized:
-            axes = (axes / self.frame[SCALE]).astype(axes.dtype, copy=False)
-        if factors is not None:
-            frame = np.zeros((3, len(factors)), axes.dtype)
-            frame[SCALE] = factors
-        reader = _kernels.products.Reader(scores, frame, "f" if single else "d")
-        points, finite = _multiply(reader, axes, False, self._centre, dtype)
-        if not finite:
-            explain_non_finite(scores, points, "X")
-        return points
+    def restoration(self, dtype: np.dtype[Any], factors: Doubles | None) -> AffineMap:
+        """Return the map from coordinates, each times its factor, back to rows."""
+        axes, frame = self._working_copies(dtype)
+        if self.standardized or factors is not None:
+            scaled = axes / self.frame[SCALE] * (1 if factors is None else factors[:, None])
+            axes, _ = self._scaled(scaled, frame)
+        return AffineMap(axes, False, None, centre_of(self.frame), dtype)
+
+    def _scaled(self, axes: Doubles, frame: Array) -> tuple[Array, Array]:
+        """Return scaled axes in the frame's type, or both in float64 if they would not fit."""
+        if frame.dtype == FLOAT32 and 1e-20 < np.abs(axes).max() < 1e30:
+            return axes.astype(FLOAT32), frame
+        return axes, self.frame
 
     def map_residuals(
         self, array: Array, work: Callable[[Doubles, Doubles], _Result]
@@ -92,8 +71,8 @@ class Subspace:
         def on_block(start: int, stop: int) -> _Result:
             block = np.empty((stop - start, width))
             reader.read(start, block)
-            scores, finite = _multiply(products.read(block), axes, True, None, FLOAT64)
-            if not finite:
+            scores = np.empty((stop - start, count))
+            if not products.multiply_into(scores, products.read(block), products.read(axes)):
                 refuse_non_finite(array, "X")
                 raise ValueError(f"rows {start} to {stop - 1} of X overflow float64")
             products.subtract_combination(block, scores, axes)
@@ -109,10 +88,10 @@ class Subspace:
         def errors(_: Doubles, residuals: Doubles) -> Doubles:
             if self.standardized:
                 residuals /= self.frame[SCALE]
-            return squared_lengths(residuals) / array.shape[1]
+            means: Doubles = squared_lengths(residuals) / array.shape[1]
+            return means
 
-        result: Doubles = np.concatenate(self.map_residuals(array, errors))
-        return result
+        return np.concatenate(self.map_residuals(array, errors))
 
     def error_curve(self, array: Array) -> Doubles:
         """Return the mean of `mean_square_errors` with none, one, ... and all of the axes."""
@@ -134,17 +113,3 @@ class Subspace:
         total = np.sum(self.map_residuals(array, increments), axis=0)
         curve: Doubles = np.maximum(np.cumsum(total[::-1])[::-1], 0) / array.size
         return curve
-
-
-def _multiply(
-    left: Reader, axes: Array, transpose: bool, base: Doubles | None, dtype: np.dtype[Any]
-) -> tuple[Array, bool]:
-    """Return base + left @ axes (or its transpose), and whether that is finite."""
-    shape = left.rows, axes.shape[not transpose]
-    if left.rows <= _MOST_THIN_ROWS:
-        out = np.empty(shape, dtype)
-        return out, _kernels.products.multiply_thin(left, axes, transpose, base, out)
-    require_memory(shape[0] * shape[1] * dtype.itemsize, "the result", "Pass fewer rows at a time.")
-    out = np.empty(shape, dtype)
-    right = products.read(axes, left.working_type, transpose=not transpose)
-    return out, products.multiply_into(out, left, right, *(() if base is None else (base[None],)))

@@ -60,7 +60,8 @@ def _iterate(level: Level) -> Eigenpairs:
 
         image = level.apply(block)
         estimates, rotation = all_eigenpairs(products.inner(block, image))
-        project_out(image, span)
+        for _ in range(2):  # once would count the span's own rounding as residual
+            project_out(image, span)
         residuals = lengths(products.combine(rotation, image))
         block = products.combine(rotation, block)
 

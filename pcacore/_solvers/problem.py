@@ -55,7 +55,7 @@ class Problem:
 
     @property
     def tolerance(self) -> Tolerance:
-        return TOLERANCES[self.operand.dtype]
+        return TOLERANCES[FLOAT32 if self.operand.single else FLOAT64]
 
     def count(self, values: Doubles) -> int:
         """Return how many are wanted, given the first `values`. More than those, if need be."""
@@ -65,7 +65,9 @@ class Problem:
         if total == 0:
             return 1
         # The margin keeps a share that equals the fraction from passing by rounding.
-        share = self.fraction + min(self.tolerance.absolute, (1 - self.fraction) / 2)
+        share = self.fraction + min(
+            TOLERANCES[self.operand.dtype].absolute, (1 - self.fraction) / 2
+        )
         reached = np.cumsum(np.maximum(values, 0))
         return min(int(np.searchsorted(reached, share * total, "right")) + 1, self.limit)
 

@@ -1,0 +1,50 @@
+"""A fixed affine map, applied to users' rows: one at a time, or millions."""
+
+from typing import Any
+
+import numpy as np
+
+from pcacore import _kernels
+from pcacore._checks import explain_non_finite
+from pcacore._linalg import products
+from pcacore._machine import require_memory
+from pcacore._types import Array, Doubles
+
+# Up to this many rows, packing the matrix would cost more than it saves.
+_MOST_THIN_ROWS = 6
+
+
+class AffineMap:
+    """Maps rows A, read in `frame`, to ``base + A @ matrix`` (or its transpose) as `dtype`.
+
+    `matrix` and `frame` are float32 or float64, and the arithmetic follows them.
+    """
+
+    def __init__(
+        self,
+        matrix: Array,
+        transpose: bool,
+        frame: Array | None,
+        base: Doubles | None,
+        dtype: np.dtype[Any],
+    ) -> None:
+        self._rows = matrix if transpose else matrix.T
+        self._frame, self._dtype = frame, dtype
+        self._base = np.zeros((1, 1)) if base is None else base[None]
+        self._thin = _kernels.products.Thin(matrix, transpose, frame, base, dtype).apply
+
+    def apply(self, array: Array) -> Array:
+        """Map each row. Raise, naming the place, if the input or the result is not finite."""
+        out, finite = self._thin(array) if len(array) <= _MOST_THIN_ROWS else self._tiled(array)
+        if not finite:
+            explain_non_finite(array, out, "X")
+        return out
+
+    def _tiled(self, array: Array) -> tuple[Array, bool]:
+        shape, working = (len(array), len(self._rows)), self._rows.dtype.char
+        size = shape[0] * shape[1] * self._dtype.itemsize
+        require_memory(size, "the result", "Pass fewer rows at a time.")
+        out = np.empty(shape, self._dtype)
+        left = _kernels.products.Reader(array, self._frame, working)
+        right = products.read(self._rows, working)
+        return out, products.multiply_into(out, left, right, self._base)

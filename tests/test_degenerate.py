@@ -1,0 +1,66 @@
+"""Data with exact structure, or with scales so far apart that a difference would cancel."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from pcacore import PCA
+from reference import ExactPCA, assert_meets_promise
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8])
+def test_wide_data_of_low_rank_gets_a_whole_basis(solver, dtype):
+    one_row = np.zeros((100, 200), dtype)
+    one_row[0] = 255
+    counts = np.random.default_rng(4).poisson(0.003, (200, 400)).astype(dtype)
+    for X in (one_row, counts):
+        assert_meets_promise(PCA(solver=solver).fit(X), X)
+
+
+def test_a_single_varying_entry(solver):
+    X = np.zeros((70, 100))
+    X[0, 3] = 255
+    assert_meets_promise(PCA(1, solver=solver, standardize=True).fit(X), X)
+
+
+@pytest.mark.parametrize("shape", [(300, 120), (50, 6)])
+@pytest.mark.parametrize("count", [1, 3])
+def test_noise_variance_beside_a_dominant_column(rng, shape, count):
+    X = rng.standard_normal(shape)
+    X[:, 0] *= 1e9
+    model = PCA(count).fit(X)
+    assert_allclose(model.noise_variance_, ExactPCA(X).variances[count:].mean(), rtol=1e-6)
+    assert np.isfinite(model.score(X))
+
+
+def test_float32_whitening_keeps_small_real_components(rng):
+    X = rng.standard_normal((300, 120), np.float32)
+    X[:, 0] *= 1e8
+    assert_allclose(PCA(3, whiten=True).fit_transform(X).std(axis=0, ddof=1), 1, rtol=1e-4)
+
+
+def test_mle_sees_past_a_constant_column_and_rounding(rng):
+    signal = rng.standard_normal((300, 3)) @ rng.standard_normal((3, 120))
+    noisy = signal + 0.01 * rng.standard_normal(signal.shape)
+    noisy[:, 7] = 0
+    assert PCA("mle").fit(noisy).n_components_ == 3
+    assert PCA("mle").fit((signal + 1e3).astype(np.float32)).n_components_ == 3
+
+
+@pytest.mark.parametrize(
+    "method", ["reconstruction_error", "error_curve", "mahalanobis", "score_samples"]
+)
+def test_an_overflowing_result_is_refused(rng, method):
+    X = rng.standard_normal((30, 5))
+    with pytest.raises(ValueError, match="too large"):
+        getattr(PCA(2).fit(X), method)(X * 1e200)
+
+
+def test_unusable_numbers_are_named(rng):
+    X = rng.standard_normal((30, 5))
+    with pytest.raises(ValueError, match="column 1 of X spans less"):
+        PCA(standardize=True).fit(X * [1, 1e-310, 1, 1, 1])
+    with pytest.raises(ValueError, match="row 1, column 0"):
+        PCA().fit([[1, 2], [10**400, 3]])
+    with pytest.raises(ValueError, match="masked"):
+        PCA().fit(list(np.ma.masked_greater(X, 2)))
