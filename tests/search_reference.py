@@ -1,0 +1,77 @@
+"""The naive twin of `ExactIndex`: a scan of every row in NumPy, right to the last bit."""
+
+import numpy as np
+from numpy.testing import assert_array_equal
+
+METRICS = ["euclidean", "sqeuclidean", "cosine", "dot"]
+
+
+def ordered_sum(terms):
+    """Add term i to partial sum i % 8, and then the eight partial sums in order."""
+    partial = [0.0] * 8
+    for i, term in enumerate(terms):
+        partial[i % 8] = partial[i % 8] + term
+    total = partial[0]
+    for value in partial[1:]:
+        total = total + value
+    return total
+
+
+def unit_rows(rows):
+    """Normalise by way of a power of two, which keeps the squares in range."""
+    power = np.ldexp(1.0, -np.frexp(np.abs(rows).max(axis=1))[1])
+    factor = 1 / np.sqrt(ordered_sum(np.square(rows.T * power)))
+    return rows * (power * factor)[:, None]
+
+
+def is_single(array):
+    return array.dtype.kind == "f" and array.dtype.itemsize <= 4
+
+
+class Scan:
+    """Every row in order for each query. Without queries, each row's neighbours but itself."""
+
+    def __init__(self, gallery, queries, metric="euclidean"):
+        self.gallery, self.queries, self.metric = gallery, queries, metric
+        asked = gallery if queries is None else queries
+        self.dtype = np.float32 if is_single(gallery) and is_single(asked) else np.float64
+
+        X, Q = gallery.astype(np.float64), asked.astype(np.float64)
+        if metric == "cosine":
+            X, Q = unit_rows(X), unit_rows(Q)
+        columns = zip(Q.T[:, :, None], X.T.copy(), strict=True)
+        sums = ordered_sum(q * x if metric == "dot" else np.square(q - x) for q, x in columns)
+
+        order = np.argsort(-sums if metric == "dot" else sums, axis=1, kind="stable")
+        if queries is None:
+            order = order[order != np.arange(len(X))[:, None]].reshape(len(X), len(X) - 1)
+        sums = np.take_along_axis(sums, order, axis=1)
+        if metric == "euclidean":
+            sums = np.sqrt(sums)
+        self.distances = sums / 2 if metric == "cosine" else sums
+        self.indices = order.astype(np.int64)
+
+    def check_search(self, index, k, part=slice(None)):
+        """Assert that `index` agrees on the k nearest, for the queries in `part`."""
+        found = index.search(None if self.queries is None else self.queries[part], k)
+        self._compare(*found, np.s_[part, :k])
+
+    def check_within(self, index, radius):
+        """Assert that `index` agrees on the rows in reach."""
+        distances, indices = index.within(self.queries, radius)
+        assert isinstance(distances, list)
+        assert isinstance(indices, list)
+        inside = self.distances >= radius if self.metric == "dot" else self.distances <= radius
+        assert_array_equal([len(found) for found in indices], inside.sum(axis=1))
+        for query, found in enumerate(zip(distances, indices, strict=True)):
+            self._compare(*found, np.s_[query, : len(found[1])])
+
+    def radius_at(self, query, rank):
+        """A radius that just reaches a neighbour, and its float32 distance if that is reported."""
+        exact = self.distances[query, rank]
+        both = float(exact), float(self.dtype(exact))
+        return min(both) if self.metric == "dot" else max(both)
+
+    def _compare(self, distances, indices, where):
+        assert_array_equal(indices, self.indices[where], strict=True)
+        assert_array_equal(distances, self.distances[where].astype(self.dtype), strict=True)

@@ -1,0 +1,117 @@
+"""Galleries large enough to reach the screens, the threads and the tree."""
+
+from functools import lru_cache
+
+import numpy as np
+import pytest
+
+import pcacore
+from pcacore import ExactIndex
+from search_reference import METRICS, Scan
+
+
+def clusters(rng, n, d):
+    centres = 1e4 * rng.standard_normal((4, d))
+    return centres[rng.integers(4, size=n)] + 1e-2 * rng.standard_normal((n, d))
+
+
+def with_outlier(rng, n, d):
+    rows = rng.standard_normal((n, d))
+    rows[n // 3] = 1e12
+    return rows
+
+
+CLOUDS = {
+    "round": lambda rng, n, d: rng.standard_normal((n, d), np.float32),
+    "far from the origin": lambda rng, n, d: rng.standard_normal((n, d)) + 1e9,
+    "bytes": lambda rng, n, d: rng.integers(1, 256, (n, d), np.uint8),
+    "signed bytes": lambda rng, n, d: rng.choice(np.int8([-128, -1, 127]), (n, d)),
+    "grid": lambda rng, n, d: rng.integers(1, 6, (n, d)).astype(np.float32),
+    "one point": lambda rng, n, d: np.full((n, d), 0.1),
+    "tight clusters far apart": clusters,
+    "one huge outlier": with_outlier,
+}
+
+
+@lru_cache(maxsize=24)  # each instruction set comes back to the same scans
+def scan_of(cloud, n, m, d, metric="euclidean"):
+    rows = CLOUDS[cloud](np.random.default_rng([n, d]), n + m, d)
+    return Scan(rows[:n], rows[n:], metric)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])
+@pytest.mark.parametrize("cloud", CLOUDS)
+def test_thousands_of_rows(isa, cloud, metric):
+    scan = scan_of(cloud, 6007, 29, 19, metric)
+    index = ExactIndex(scan.gallery, metric=metric)
+    for k in (1, 10, 300):
+        scan.check_search(index, k)
+    scan.check_within(index, scan.radius_at(0, 20))
+
+
+@pytest.mark.parametrize("cloud", ["round", "grid", "bytes", "tight clusters far apart"])
+@pytest.mark.parametrize(("n", "m"), [(60001, 2), (2003, 301)], ids=["few queries", "many"])
+def test_threads_share_the_gallery_or_the_queries(cloud, n, m):
+    scan = scan_of(cloud, n, m, 24)
+    for threads in (1, 2, 5):
+        with pcacore.threads(threads):
+            index = ExactIndex(scan.gallery)
+            scan.check_search(index, 17)
+            scan.check_search(index, 17, slice(1))
+            scan.check_within(index, scan.radius_at(0, 20))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("cloud", ["round", "grid", "tight clusters far apart"])
+def test_tree_in_few_dimensions_with_rows_added_beside_it(cloud, metric):
+    rows = CLOUDS[cloud](np.random.default_rng(0), 2600, 2)
+    queries = rows[-100:]
+    index = ExactIndex(rows[:2100], metric=metric)
+    index.search(rows[:2000], 1)  # enough queries to earn a tree
+    for stop in (2100, 2101, 2550):
+        index.add(rows[len(index) : stop])
+        scan = Scan(rows[:stop], queries, metric)
+        scan.check_search(index, 7)
+    scan.check_within(index, scan.radius_at(0, 20))
+
+
+@pytest.mark.parametrize("cloud", ["round", "bytes", "one point", "one huge outlier"])
+@pytest.mark.parametrize("d", [1, 3, 5])
+def test_tree_gives_the_answers_given_before_it(isa, cloud, d):
+    scan = scan_of(cloud, 512 * 2**d + 5, 10, d)
+    index = ExactIndex(scan.gallery)
+    scan.check_search(index, 12)
+    index.search(scan.gallery[:1000], 1)
+    scan.check_search(index, 12)
+
+
+def test_tree_in_eight_dimensions():
+    scan = scan_of("round", 512 * 2**8, 5, 8)
+    index = ExactIndex(scan.gallery)
+    index.search(scan.gallery[:1000], 1)
+    scan.check_search(index, 12)
+
+
+@pytest.mark.parametrize("cloud", ["round", "grid", "tight clusters far apart"])
+@pytest.mark.parametrize("d", [1, 10], ids=["tree", "screen"])
+def test_own_neighbours(cloud, d):
+    scan = Scan(CLOUDS[cloud](np.random.default_rng(0), 1100, d), None)
+    index = ExactIndex(scan.gallery)
+    scan.check_search(index, 5)
+    scan.check_within(index, scan.radius_at(0, 5))
+
+
+@pytest.mark.parametrize("metric", ["sqeuclidean", "dot"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_wide_rows_wrap_no_accumulator(isa, rng, metric, dtype):
+    d = 140_000  # 127² · d is past 2³¹
+    filled = np.linspace(0, 1, 12)[:, None]
+    gallery = (255 * (rng.random((12, d), np.float32) < filled)).astype(dtype)
+    queries = gallery[[0, -1]]
+    X, Q = gallery.astype(np.int64), queries.astype(np.int64)[:, None]
+    exact = (Q * X if metric == "dot" else (Q - X) ** 2).sum(axis=2)
+    order = np.argsort(-exact if metric == "dot" else exact, kind="stable")[:, :3]
+    distances, indices = ExactIndex(gallery, metric=metric).search(queries, 3)
+    np.testing.assert_array_equal(indices, order)
+    expected = np.take_along_axis(exact, order, axis=1)
+    np.testing.assert_array_equal(distances, expected.astype(distances.dtype))
