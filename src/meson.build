@@ -1,13 +1,13 @@
 cc = meson.get_compiler('c')
 
 # Each kernel module is built once per instruction set, as <module>_<set>.
-modules = ['products', 'spectral']
+# Search has to round alike on all of them, so the compiler may not fuse its arithmetic.
+modules = {'products': 'fast', 'spectral': 'fast', 'search': 'off'}
 
-fused = ['-ffp-contract=fast']
-instruction_sets = {'portable': cc.get_supported_arguments('-ffp-contract=off')}
+instruction_sets = {'portable': []}
 if cc.get_id() in ['gcc', 'clang']
   if host_machine.cpu_family() == 'x86_64'
-    avx2 = fused + ['-mavx2', '-mfma']
+    avx2 = ['-mavx2', '-mfma']
     instruction_sets += {
       'avx2': avx2 + ['-DPCACORE_AVX2'],
       'avx512': avx2 + [
@@ -16,8 +16,8 @@ if cc.get_id() in ['gcc', 'clang']
     }
   elif host_machine.cpu_family() == 'aarch64'
     instruction_sets += {
-      'neon': fused + ['-DPCACORE_NEON'],
-      'neondot': fused + ['-DPCACORE_NEON', '-DPCACORE_NEONDOT', '-march=armv8.2-a+dotprod'],
+      'neon': ['-DPCACORE_NEON'],
+      'neondot': ['-DPCACORE_NEON', '-DPCACORE_NEONDOT', '-march=armv8.2-a+dotprod'],
     }
   endif
 endif
@@ -53,12 +53,12 @@ cython_args += ['--shared', 'pcacore._kernels.memoryviews']
 py.extension_module('cpu', 'cpu.pyx', cython_args: cython_args, kwargs: extension)
 
 foreach isa, flags : instruction_sets
-  foreach module : modules
+  foreach module, contraction : modules
     name = module + '_' + isa
     py.extension_module(
       name,
       module + '.pyx',
-      c_args: common_c_args + flags,
+      c_args: common_c_args + flags + cc.get_supported_arguments('-ffp-contract=' + contraction),
       cython_args: cython_args + ['--module-name', 'pcacore._kernels.' + name],
       kwargs: extension,
     )

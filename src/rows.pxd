@@ -1,12 +1,12 @@
 # One vector against a few rows: the products that are too thin for a tile.
 #
-# Rows go four at a time, which shares the loads of the vector and hides the latency of the sums.
+# Rows go several at a time, which shares the loads of the vector and hides the latency of the sums.
 
 from libc.math cimport fabs
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy
 
-from simd cimport clear, f32v, f64v, lane_sum, lanes, real, realv
+from simd cimport broadcast, clear, f32v, f64v, lane_sum, lanes, real, realv
 
 
 cdef inline void dots_as(
@@ -70,8 +70,8 @@ cdef inline void rescale(double* vector, double factor, Py_ssize_t size) noexcep
         vector[i] *= factor
 
 
-cdef inline void fix_sign(double* vector, Py_ssize_t size, double tie) noexcept nogil:
-    """Make the largest entry positive. The first within a share `tie` of it counts as it."""
+cdef inline double largest_magnitude(const double* vector, Py_ssize_t size) noexcept nogil:
+    """Return the largest magnitude, or NaN if there is one."""
     # As integers, magnitudes keep their order, and their maximum vectorises.
     cdef int64_t largest = 0, bits
     cdef double peak
@@ -80,7 +80,13 @@ cdef inline void fix_sign(double* vector, Py_ssize_t size, double tie) noexcept 
         memcpy(&bits, vector + i, 8)
         largest = max(largest, bits & INT64_MAX)
     memcpy(&peak, &largest, 8)
-    i = 0
+    return peak
+
+
+cdef inline void fix_sign(double* vector, Py_ssize_t size, double tie) noexcept nogil:
+    """Make the largest entry positive. The first within a share `tie` of it counts as it."""
+    cdef double peak = largest_magnitude(vector, size)
+    cdef Py_ssize_t i = 0
     while fabs(vector[i]) < peak * (1 - tie):
         i += 1
     if vector[i] < 0:
@@ -88,35 +94,51 @@ cdef inline void fix_sign(double* vector, Py_ssize_t size, double tie) noexcept 
             vector[i] = 0 - vector[i]
 
 
+cdef inline void add_rows_as(
+    const realv* kind, real* vector, const real* weights, const real* rows, Py_ssize_t pitch,
+    Py_ssize_t count, Py_ssize_t size,
+) noexcept nogil:
+    cdef int width = lanes(kind), r
+    cdef realv[8] factors
+    cdef realv even, odd
+    cdef Py_ssize_t first, i, whole = size - size % width, grouped = count - count % 8
+    cdef const real* row
+    cdef real weight
+    for first in range(0, grouped, 8):
+        for r in range(8):
+            broadcast(&factors[r], weights + first + r)
+        for i from 0 <= i < whole by width:
+            row, even = rows + first * pitch + i, (<realv*>(vector + i))[0]
+            clear(&odd)
+            for r in range(0, 8, 2):
+                even += factors[r] * (<const realv*>(row + r * pitch))[0]
+                odd += factors[r + 1] * (<const realv*>(row + (r + 1) * pitch))[0]
+            (<realv*>(vector + i))[0] = even + odd
+    for first in range(0 if whole < size else grouped, count):
+        row, weight = rows + first * pitch, weights[first]
+        for i in range(whole if first < grouped else 0, size):
+            vector[i] += weight * row[i]
+
+
 cdef inline void add_rows(
     real* vector, const real* weights, const real* rows, Py_ssize_t pitch, Py_ssize_t count,
     Py_ssize_t size,
 ) noexcept nogil:
     """Add weights[r] times row r to `vector`, for every r."""
-    cdef Py_ssize_t first, i
-    cdef const real* row
-    cdef real a, b, c, d
-    for first in range(0, count - 3, 4):
-        row = rows + first * pitch
-        a, b, c, d = weights[first], weights[first + 1], weights[first + 2], weights[first + 3]
-        for i in range(size):
-            vector[i] += (
-                a * row[i] + b * row[pitch + i] + c * row[2 * pitch + i] + d * row[3 * pitch + i]
-            )
-    for first in range(count - count % 4, count):
-        row, a = rows + first * pitch, weights[first]
-        for i in range(size):
-            vector[i] += a * row[i]
+    if real is double:
+        add_rows_as(<f64v*>NULL, vector, weights, rows, pitch, count, size)
+    else:
+        add_rows_as(<f32v*>NULL, vector, weights, rows, pitch, count, size)
 
 
 cdef inline void project_out(
     double* vector, const double* rows, Py_ssize_t count, Py_ssize_t size
 ) noexcept nogil:
     """Remove from `vector` its part along each of `count` contiguous orthonormal rows."""
-    cdef double[4] weights
+    cdef double[8] weights
     cdef Py_ssize_t first, group, r
-    for first in range(0, count, 4):
-        group = min(4, count - first)
+    for first in range(0, count, 8):
+        group = min(8, count - first)
         dots(<const double*>vector, rows + first * size, size, group, size, weights)
         for r in range(group):
             weights[r] = -weights[r]

@@ -10,17 +10,20 @@
 #ifndef PCACORE_SIMD_H
 #define PCACORE_SIMD_H
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
 #if defined(PCACORE_AVX512)
 #include <immintrin.h>
 #define VECTOR_BYTES 64
+#define X86(name) _mm512_##name
 enum { STRIP_BYTES = 64, TILE_ROWS = 8, TILE_STRIPS = 3, DOT_BIAS = 128 };
 typedef int8_t code_t;
 #elif defined(PCACORE_AVX2)
 #include <immintrin.h>
 #define VECTOR_BYTES 32
+#define X86(name) _mm256_##name
 enum { STRIP_BYTES = 32, TILE_ROWS = 4, TILE_STRIPS = 3, DOT_BIAS = 0 };
 typedef int16_t code_t;
 #elif defined(PCACORE_NEON)
@@ -52,6 +55,11 @@ typedef int32_t i32v;
 
 enum {
     DOT_DEPTH = sizeof(int32_t) / sizeof(code_t),
+#if defined(PCACORE_NEON) /* its products of 16-bit codes have to fit 16 bits */
+    LARGEST_CODE = 127,
+#else
+    LARGEST_CODE = sizeof(code_t) == 1 ? INT8_MAX : INT16_MAX,
+#endif
     TILE_VECTORS = TILE_STRIPS * STRIP_BYTES / sizeof(f32v)
 };
 
@@ -70,6 +78,45 @@ static inline i32v i32_load_splat(const void *word) {
     return i32_splat(x);
 #endif
 }
+
+/* Lane by lane. None of these is meant for NaN. */
+#if defined(X86)
+static inline f64v f64_max(f64v a, f64v b) { return X86(max_pd)(a, b); }
+static inline f32v f32_max(f32v a, f32v b) { return X86(max_ps)(a, b); }
+static inline f64v f64_sqrt(f64v x) { return X86(sqrt_pd)(x); }
+static inline f32v f32_sqrt(f32v x) { return X86(sqrt_ps)(x); }
+#elif defined(PCACORE_NEON)
+static inline f64v f64_max(f64v a, f64v b) { return vmaxq_f64(a, b); }
+static inline f32v f32_max(f32v a, f32v b) { return vmaxq_f32(a, b); }
+static inline f64v f64_sqrt(f64v x) { return vsqrtq_f64(x); }
+static inline f32v f32_sqrt(f32v x) { return vsqrtq_f32(x); }
+#else
+static inline f64v f64_max(f64v a, f64v b) { return a > b ? a : b; }
+static inline f32v f32_max(f32v a, f32v b) { return a > b ? a : b; }
+static inline f64v f64_sqrt(f64v x) { return sqrt(x); }
+static inline f32v f32_sqrt(f32v x) { return sqrtf(x); }
+#endif
+
+/* A bit for each lane that is above zero. */
+#if defined(PCACORE_AVX512)
+#define f64_positive(x) _mm512_cmp_pd_mask(x, f64_splat(0), _CMP_GT_OQ)
+#define f32_positive(x) _mm512_cmp_ps_mask(x, f32_splat(0), _CMP_GT_OQ)
+#elif defined(PCACORE_AVX2)
+#define f64_positive(x) _mm256_movemask_pd((__m256d)((x) > 0))
+#define f32_positive(x) _mm256_movemask_ps((__m256)((x) > 0))
+#elif defined(PCACORE_NEON)
+#define f64_positive(x) vaddvq_u64(vcgtzq_f64(x) & (uint64x2_t){1, 2})
+#define f32_positive(x) vaddvq_u32(vcgtzq_f32(x) & (uint32x4_t){1, 2, 4, 8})
+#else
+#define f64_positive(x) ((x) > 0)
+#define f32_positive(x) ((x) > 0)
+#endif
+
+#if defined(VECTOR_BYTES)
+#define i32_to_f32(x) __builtin_convertvector(x, f32v)
+#else
+#define i32_to_f32(x) ((float)(x))
+#endif
 
 /* Half h of x as doubles. A scalar is its own first half. */
 #if defined(PCACORE_AVX512)
@@ -94,14 +141,18 @@ static inline void f32_add_widened(double *t, f32v x) { add_halves(t, f32_half(x
 static inline void i32_add_widened(double *t, i32v x) { add_halves(t, i32_half(x, 0), i32_half(x, 1)); }
 
 /* On x86, assembly stops GCC from copying or spilling the sums of a full tile. */
-#if defined(PCACORE_AVX2) || defined(PCACORE_AVX512)
+#if defined(X86)
 #define multiply_add(suffix, sum, a, b) \
-    __asm__("vfmadd231" suffix " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+    __asm__("vfmadd231p" #suffix " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#elif defined(PCACORE_NEON)
+#define multiply_add(suffix, sum, a, b) sum = fused_##suffix(sum, a, b)
+#define fused_d vfmaq_f64
+#define fused_s vfmaq_f32
 #else
 #define multiply_add(suffix, sum, a, b) sum += a * b
 #endif
-static inline f64v f64_multiply_add(f64v s, f64v a, f64v b) { multiply_add("pd", s, a, b); return s; }
-static inline f32v f32_multiply_add(f32v s, f32v a, f32v b) { multiply_add("ps", s, a, b); return s; }
+static inline f64v f64_multiply_add(f64v s, f64v a, f64v b) { multiply_add(d, s, a, b); return s; }
+static inline f32v f32_multiply_add(f32v s, f32v a, f32v b) { multiply_add(s, s, a, b); return s; }
 
 static inline i32v dot_add(i32v sum, i32v a, i32v b) {
 #if defined(PCACORE_AVX512)

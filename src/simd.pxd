@@ -9,12 +9,19 @@ cdef extern from "simd.h" nogil:
     ctypedef short code_t
 
     enum:
-        STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, DOT_DEPTH, DOT_BIAS
+        STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, DOT_DEPTH, DOT_BIAS, LARGEST_CODE
 
     f64v f64_splat(double)
     f32v f32_splat(float)
     i32v i32_splat(int32_t)
     i32v i32_load_splat(const void*)
+    f64v f64_max(f64v, f64v)
+    f32v f32_max(f32v, f32v)
+    f64v f64_sqrt(f64v)
+    f32v f32_sqrt(f32v)
+    unsigned f64_positive(f64v)
+    unsigned f32_positive(f32v)
+    f32v i32_to_f32(i32v)
     void f32_add_widened(double*, f32v)
     void i32_add_widened(double*, i32v)
     f64v f64_multiply_add(f64v, f64v, f64v)
@@ -71,6 +78,20 @@ cdef inline void add_widened(double* totals, vector value) noexcept nogil:
         f32_add_widened(totals, value)
     else:
         i32_add_widened(totals, value)
+
+
+cdef inline realv larger(realv a, realv b) noexcept nogil:
+    if realv is f64v:
+        return f64_max(a, b)
+    else:
+        return f32_max(a, b)
+
+
+cdef inline unsigned positive_lanes(realv value) noexcept nogil:
+    if realv is f64v:
+        return f64_positive(value)
+    else:
+        return f32_positive(value)
 
 
 cdef inline int lanes(const vector* _kind) noexcept nogil:

@@ -18,7 +18,7 @@ except ModuleNotFoundError as error:
         "source tree, it shadows the installed package: run Python from another folder, or with -P."
     ) from error
 
-_MODULES = ("products", "spectral")
+_MODULES = ("products", "spectral", "search")
 
 AVAILABLE = instruction_sets()
 
@@ -43,6 +43,7 @@ def _load(module: str) -> ModuleType:
 
 if TYPE_CHECKING:
     from pcacore._kernels import products as products
+    from pcacore._kernels import search as search
     from pcacore._kernels import spectral as spectral
 else:
     __getattr__ = _load

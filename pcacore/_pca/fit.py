@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pcacore._checks import FLOAT64
+from pcacore._checks import FLOAT64, result_type
 from pcacore._linalg.affine import AffineMap
 from pcacore._linalg.basis import lengths
 from pcacore._operands.frame import SCALE, centre_of
@@ -47,15 +47,16 @@ class Fit:
     def _maps(self) -> dict[tuple[bool, bool, np.dtype[Any]], AffineMap]:
         return {}
 
-    def map(self, inverse: bool, whiten: bool, dtype: np.dtype[Any]) -> AffineMap:
+    def map(self, inverse: bool, whiten: bool, array: Array) -> AffineMap:
         """Return the map to scores, or back. It is kept, since callers often send single rows."""
-        found = self._maps.get((inverse, whiten, dtype))
+        found = self._maps.get((inverse, whiten, array.dtype))
         if found is None:
+            dtype = result_type(array)
             if inverse:
                 found = self.subspace.restoration(dtype, self.deviations if whiten else None)
             else:
                 found = self.subspace.projection(dtype, self.whitening if whiten else None)
-            self._maps[inverse, whiten, dtype] = found
+            self._maps[inverse, whiten, array.dtype] = found
         return found
 
     @cached_property

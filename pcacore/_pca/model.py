@@ -170,7 +170,7 @@ class PCA(Model):
             Scores: float32 for float32 or float16 input, and float64 otherwise.
         """
         fit, array = self._rows(X)
-        return fit.map(False, fit.whitened, result_type(array)).apply(array)
+        return fit.map(False, fit.whitened, array).apply(array)
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
         """Fit to `X`, and return its scores.
@@ -200,7 +200,7 @@ class PCA(Model):
         ndarray of shape (n_samples, n_features_in_)
         """
         fit, scores = self._rows(X, scores=True)
-        return fit.map(True, fit.whitened, result_type(scores)).apply(scores)
+        return fit.map(True, fit.whitened, scores).apply(scores)
 
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Measure what the kept components lose of each row.
@@ -249,7 +249,7 @@ class PCA(Model):
             The length of the whitened scores. Directions with no variance count as 0.
         """
         fit, array = self._rows(X)
-        scores = fit.map(False, True, result_type(array)).apply(array)
+        scores = fit.map(False, True, array).apply(array)
         with np.errstate(over="ignore"):
             squares = np.einsum("ij,ij->i", scores, scores, dtype=np.float64)
         return finite_result(np.sqrt(squares), array)

@@ -16,6 +16,8 @@ from pcacore._types import Doubles
 # Wide enough that a pass is bound by arithmetic as much as by memory; twice this in float32.
 BLOCK = 8
 _STEP_OVERHEAD = 8e6
+# Passes in float32 resolve eigenvalues down to about this share of the largest.
+_LEAST_FLOAT32_SHARE = 4e-3
 _MOST_RESTARTS = 200
 # Steps after which the spectrum's shape is estimated, to see whether going on will pay.
 _REVIEWS = (3, 6, 12)
@@ -68,13 +70,21 @@ def likely_cost(problem: Problem, width: int, step_cost: float) -> float:
     return _cost_of(problem, count, width, step_cost, _steps(problem, count, width, decay))
 
 
+def _outruns_float32(problem: Problem) -> bool:
+    operand = problem.operand
+    return operand.single and likely_count(problem) ** -operand.decay() < _LEAST_FLOAT32_SHARE
+
+
 def cost(problem: Problem) -> float:
     width = _width(problem)
-    return likely_cost(problem, width, problem.operand.normal_cost(width))
+    steps = likely_cost(problem, width, problem.operand.normal_cost(width))
+    return steps * (2 if _outruns_float32(problem) else 1)
 
 
 def solve(problem: Problem, alternative: float = inf) -> Eigenpairs:
     """Solve by passes over the data, or raise `TooSlow` once the cost `alternative` looks less."""
+    if _outruns_float32(problem):
+        problem.operand.take_care()
     problem.operand.columns  # noqa: B018 (it may switch the operand to float64)
     width = _width(problem)
     step_cost = problem.operand.normal_cost(width)

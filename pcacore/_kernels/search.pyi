@@ -1,0 +1,34 @@
+from pcacore._types import Array, Doubles
+
+PANEL_ROWS: int
+WIDEST_TREE: int
+
+def code_bytes(rows: int, width: int) -> int: ...
+
+class Gallery:
+    def __init__(
+        self, rows: Array, metric: str, centre: Doubles, unit: float, codes: Array, factors: Doubles
+    ) -> None: ...
+    def encode(self, start: int, stop: int) -> int: ...
+
+class Tree:
+    rows: int
+    def __init__(self, gallery: Gallery) -> None: ...
+
+class Batch:
+    refused: int
+    def __init__(
+        self,
+        gallery: Gallery,
+        queries: Array,
+        start: int,
+        stop: int,
+        k: int,
+        limit: float,
+        own: bool,
+    ) -> None: ...
+    def scan(self, start: int, stop: int) -> None: ...
+    def descend(self, tree: Tree) -> None: ...
+    def absorb(self, other: Batch) -> None: ...
+    def counts(self) -> list[int]: ...
+    def finish(self, keys: Doubles, indices: Array) -> None: ...

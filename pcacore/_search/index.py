@@ -1,0 +1,205 @@
+"""The exact search index."""
+
+from __future__ import annotations
+
+import threading
+from itertools import accumulate, pairwise
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pcacore._checks import FLOAT32, FLOAT64, as_matrix, result_type
+from pcacore._machine import require_memory
+from pcacore._search.metrics import METRICS, largest_key, to_distances
+from pcacore._search.plan import run_batches
+from pcacore._search.store import Store
+from pcacore._types import Array, Doubles
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from pcacore._kernels.search import Batch
+
+
+class ExactIndex:
+    """Nearest-neighbour and radius search with the answers of a float64 scan of every row.
+
+    Ties go to the lowest index. Answers do not depend on the batch size, the threads or the
+    instruction set. Any number of threads may search, also while one adds.
+
+    Parameters
+    ----------
+    gallery : array-like of shape (n_rows, n_features)
+        Finite values of any real dtype, at most 1e150 in magnitude. The index keeps its own
+        copy, in that dtype. There may be no rows yet.
+    metric : {"euclidean", "sqeuclidean", "cosine", "dot"}, default "euclidean"
+        ``"cosine"`` is 1 minus the cosine. ``"dot"`` is the dot product, largest first.
+
+    Attributes
+    ----------
+    gallery : ndarray of shape (n_rows, n_features)
+        The rows so far, read-only.
+    metric : str
+    shape : tuple of int
+    dtype : numpy.dtype
+
+    Examples
+    --------
+    >>> index = ExactIndex([[0, 0], [3, 4], [6, 8]])
+    >>> index.search([[3, 0]], k=2)
+    (array([[3., 4.]]), array([[0, 1]]))
+    """
+
+    def __init__(self, gallery: ArrayLike, *, metric: str = "euclidean") -> None:
+        if not isinstance(metric, str) or metric not in METRICS:
+            raise ValueError(f"metric must be one of {METRICS}, not {metric!r}")
+        rows = as_matrix(gallery, "gallery")
+        if rows.shape[1] < 1:
+            raise ValueError(f"gallery needs at least 1 column, but has shape {rows.shape}")
+        self._store = Store.holding([rows], rows.dtype.newbyteorder("="), metric, "gallery")
+        self._adding = threading.Lock()
+
+    @property
+    def gallery(self) -> Array:
+        rows = self._store.rows
+        rows.flags.writeable = False
+        return rows
+
+    @property
+    def metric(self) -> str:
+        return self._store.metric
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._store.count, self._store.buffer.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._store.buffer.dtype
+
+    def __len__(self) -> int:
+        return self._store.count
+
+    def __repr__(self) -> str:
+        n, d = self.shape
+        return f"ExactIndex(<{n} x {d} {self.dtype}>, metric={self.metric!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"gallery": self._store.rows, "metric": self.metric}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        ExactIndex.__init__(self, state["gallery"], metric=state["metric"])
+
+    def add(self, rows: ArrayLike) -> None:
+        """Append rows, in time proportional to their number on average.
+
+        Parameters
+        ----------
+        rows : array-like of shape (n_new, n_features)
+            They get the next indices. If the gallery's dtype cannot hold a value (for a float
+            dtype, to within its rounding), none is added.
+        """
+        array = self._matching(rows, "rows")
+        with self._adding:
+            self._store = self._store.with_rows(array, "rows")
+
+    def search(self, queries: ArrayLike | None, k: int) -> tuple[Array, Array]:
+        """Find the `k` nearest rows to each query.
+
+        Parameters
+        ----------
+        queries : array-like of shape (n_queries, n_features), or None
+            None asks for the neighbours of each gallery row, leaving out the row itself.
+        k : int
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, k)
+            Nearest first. float32 if the gallery and the queries both are, and otherwise float64.
+        indices : ndarray of int64, of the same shape
+        """
+        store = self._store
+        array = None if queries is None else self._matching(queries, "queries")
+        count = store.count if array is None else len(array)
+        k = _checked_k(k, store.count, array is None)
+        require_memory(20 * count * k, f"{k} neighbours of {count} queries", "Search in batches.")
+        keys, indices = np.empty(count * k), np.empty(count * k, np.int64)
+
+        def collect(start: int, stop: int, batch: Batch) -> None:
+            batch.finish(keys[start * k : stop * k], indices[start * k : stop * k])
+
+        if count:
+            run_batches(store, array, k, 0.0, collect)
+        return _distances(keys, store, array).reshape(count, k), indices.reshape(count, k)
+
+    def within(self, queries: ArrayLike | None, radius: float) -> tuple[list[Array], list[Array]]:
+        """Find every row within `radius` of each query.
+
+        Parameters
+        ----------
+        queries : array-like of shape (n_queries, n_features), or None
+            None asks for the neighbours of each gallery row, leaving out the row itself.
+        radius : float
+            The largest distance, inclusive, in the metric's own units. For ``"dot"``, the
+            smallest product.
+
+        Returns
+        -------
+        distances, indices : list of ndarray
+            One array for each query, nearest first, with the dtypes of `search`.
+        """
+        store = self._store
+        array = None if queries is None else self._matching(queries, "queries")
+        limit = largest_key(radius, store.metric)
+        count = store.count if array is None else len(array)
+        distances: list[Any] = [None] * count
+        indices: list[Any] = [None] * count
+        answered = found = 0
+
+        def collect(start: int, stop: int, batch: Batch) -> None:
+            nonlocal answered, found
+            ends = [0, *accumulate(batch.counts())]
+            answered, found = answered + stop - start, found + ends[-1]
+            # The first queries tell, with room for doubt, what all of them will need.
+            likely = 16 * found * max(1, count / answered / 4)
+            require_memory(likely, "the rows within this radius", "Use a smaller one.")
+            keys, rows = np.empty(ends[-1]), np.empty(ends[-1], np.int64)
+            batch.finish(keys, rows)
+            values = _distances(keys, store, array)
+            distances[start:stop] = [values[a:b] for a, b in pairwise(ends)]
+            indices[start:stop] = [rows[a:b] for a, b in pairwise(ends)]
+
+        if count:
+            run_batches(store, array, 0, limit, collect)
+        return distances, indices
+
+    def _matching(self, data: ArrayLike, name: str) -> Array:
+        array, width = as_matrix(data, name), self._store.buffer.shape[1]
+        if array.shape[1] != width:
+            raise ValueError(f"{name} has {array.shape[1]} columns, but the gallery has {width}")
+        return array
+
+
+def _checked_k(k: Any, rows: int, own: bool) -> int:
+    if type(k) is not int and (not isinstance(k, Integral) or isinstance(k, bool)):
+        raise TypeError(f"k must be an integer, not {k!r}")
+    if k < 1:
+        raise ValueError(f"k must be at least 1, not {k}")
+    if k > rows - own:
+        others = f", so each has {max(rows - 1, 0)} others" if own else ""
+        raise ValueError(f"k is {k}, but the gallery has only {rows} rows{others}")
+    return int(k)
+
+
+def _distances(keys: Doubles, store: Store, queries: Array | None) -> Array:
+    to_distances(keys, store.metric)
+    if result_type(store.buffer) is FLOAT64 or (
+        queries is not None and result_type(queries) is FLOAT64
+    ):
+        return keys
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            return keys.astype(FLOAT32)
+    except FloatingPointError:
+        raise ValueError("a distance is too large for float32; use float64 queries") from None

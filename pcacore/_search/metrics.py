@@ -1,0 +1,57 @@
+"""Between the keys that kernels rank by (smallest first) and the distances that users see."""
+
+from math import inf, nextafter, sqrt
+from numbers import Real
+from typing import NoReturn
+
+import numpy as np
+
+from pcacore._checks import refuse_non_finite
+from pcacore._types import Array, Doubles
+
+METRICS = ("euclidean", "sqeuclidean", "cosine", "dot")
+
+
+def to_distances(keys: Doubles, metric: str) -> None:
+    """Turn keys into distances, in place."""
+    if metric == "euclidean":
+        np.sqrt(keys, out=keys)
+    elif metric == "cosine":
+        keys *= 0.5  # half the squared chord is 1 - cos, with none of its cancellation
+    elif metric == "dot":
+        np.subtract(0, keys, out=keys)
+
+
+def largest_key(radius: object, metric: str) -> float:
+    """Return the largest key whose distance is within `radius`."""
+    if not isinstance(radius, Real) or isinstance(radius, bool):
+        raise TypeError(f"radius must be a number, not {radius!r}")
+    reach = float(radius)
+    if reach != reach or (reach < 0 and metric != "dot"):
+        raise ValueError(f"radius must be zero or more, not {radius}")
+    if isinstance(radius, np.float32) and abs(reach) < 1e38:
+        # This is likely a distance that search returned, so take all that round to it.
+        outward = np.nextafter(radius, np.float32(-inf if metric == "dot" else inf))
+        reach = (reach + float(outward)) / 2
+    if metric != "euclidean":
+        return {"sqeuclidean": 1, "cosine": 2, "dot": -1}[metric] * reach
+    key = reach * reach
+    while key > 0 and sqrt(key) > reach:
+        key = nextafter(key, 0)
+    while key < inf and sqrt(nextafter(key, inf)) <= reach:
+        key = nextafter(key, inf)
+    return key
+
+
+def explain_refusal(array: Array, row: int, name: str) -> NoReturn:
+    """Raise for a row that a kernel would not take."""
+    refuse_non_finite(array[: row + 1], name)
+    sizes = np.abs(array[row].astype(np.longdouble))
+    if sizes.max() > 1:
+        raise ValueError(
+            f"{name} has a value beyond 1e150 at row {row}, column {sizes.argmax()}, "
+            "whose square would overflow; rescale it"
+        )
+    raise ValueError(
+        f"row {row} of {name} is zero (or below 1e-150), so it has no direction to take a cosine of"
+    )

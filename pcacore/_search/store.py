@@ -1,0 +1,135 @@
+"""An index's own copy of its rows, with their codes, and room to grow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import frexp
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pcacore import _kernels, _pool
+from pcacore._checks import refuse_non_finite, row_and_column
+from pcacore._machine import require_memory
+from pcacore._search.metrics import explain_refusal
+from pcacore._types import Array, Doubles
+
+if TYPE_CHECKING:
+    from types import ModuleType
+
+    from pcacore._kernels.search import Gallery, Tree
+
+_SAMPLE_ROWS = 31
+_GROWTH = 1.5
+
+
+@dataclass(slots=True)
+class Store:
+    """The first `count` rows of `buffer`. Adding rows gives a new store, and spoils no old one."""
+
+    metric: str
+    buffer: Array
+    count: int
+    centre: Doubles
+    unit: float
+    codes: Array
+    factors: Doubles
+    gallery: Gallery
+    kernels: ModuleType | Any  # the codes' layout belongs to one instruction set
+    # A tree over the first rows, and the cost of scanning rows that it does not cover.
+    tree: Tree | None = None
+    scanned: float = 0.0
+
+    @property
+    def rows(self) -> Array:
+        return self.buffer[: self.count]
+
+    @classmethod
+    def holding(
+        cls, parts: list[Array], dtype: np.dtype[Any], metric: str, name: str, room: float = 1
+    ) -> Store:
+        """Return a store of the rows in `parts`. Only the last, called `name`, can be bad."""
+        count, width = sum(map(len, parts)), parts[0].shape[1]
+        kernels, capacity = _kernels.search, int(count * room)
+        code_bytes = kernels.code_bytes(capacity, width)
+        require_memory(capacity * width * dtype.itemsize + code_bytes, f"an index of {count} rows")
+        buffer = np.empty((capacity, width), dtype)
+        centre, unit = _locate(parts, metric, dtype)
+        codes, factors = np.zeros(code_bytes, np.uint8), np.empty(capacity * (metric == "cosine"))
+        gallery = kernels.Gallery(buffer[:0], metric, centre, unit, codes, factors)
+        store = cls(metric, buffer, 0, centre, unit, codes, factors, gallery, kernels)
+        for part in parts:
+            store = store._filled(part, name)
+        return store
+
+    def with_rows(self, rows: Array, name: str) -> Store:
+        """Return a store with these rows too. Each move to a larger buffer picks a new centre."""
+        dtype = self.buffer.dtype
+        _refuse_lossy(rows, dtype, name)
+        if self.count + len(rows) <= len(self.buffer):
+            return self._filled(rows, name)
+        grown = Store.holding([self.rows, rows], dtype, self.metric, name, _GROWTH)
+        grown.tree = self.tree if grown.kernels is self.kernels else None
+        return grown
+
+    def _filled(self, rows: Array, name: str) -> Store:
+        first, count = self.count, self.count + len(rows)
+        gallery = self.kernels.Gallery(
+            self.buffer[:count], self.metric, self.centre, self.unit, self.codes, self.factors
+        )
+
+        def take_in(start: int, stop: int) -> int:
+            self.buffer[first + start : first + stop] = rows[start:stop]
+            return int(gallery.encode(first + start, first + stop))
+
+        width = rows.shape[1]
+        # Pieces are short so that rows are still in cache when they are encoded.
+        longest = max(64, 2**19 // width)
+        for refused in _pool.map_ranges(take_in, len(rows), 600 + 40 * width, longest=longest):
+            if refused >= 0:
+                explain_refusal(rows, refused - first, name)
+        return replace(self, count=count, gallery=gallery)
+
+
+def _locate(parts: list[Array], metric: str, dtype: np.dtype[Any]) -> tuple[Doubles, float]:
+    """Return a centre, and a power of two that scales a typical row about it to length 1.
+
+    They steer speed alone. Medians keep an outlier from spoiling them.
+    """
+    width, step = parts[0].shape[1], max(1, sum(map(len, parts)) // _SAMPLE_ROWS)
+    centre = np.zeros(-(-width // 8) * 8)
+    with np.errstate(all="ignore"):
+        sample = np.concatenate([part[::step] for part in parts], dtype=float, casting="unsafe")
+        if metric == "cosine":
+            sample /= np.sqrt(np.einsum("ij,ij->i", sample, sample))[:, None]
+        if not len(sample) or not np.abs(sample).max() <= 1e150:
+            return centre, 1.0
+    ordered = np.sort(sample, axis=0)
+    centre[:width] = ordered[len(sample) // 2]
+    if dtype == np.uint8 and metric != "cosine" and ordered[-1].max() > 127:
+        centre[:width] = 128  # about which any byte is its own code
+    sample -= centre[:width]
+    squares = sorted(np.einsum("ij,ij->i", sample, sample).tolist())
+    typical = squares[len(squares) // 2] or squares[-1] or 1.0
+    return centre, 2.0 ** -(frexp(typical)[1] // 2)
+
+
+def _refuse_lossy(rows: Array, dtype: np.dtype[Any], name: str) -> None:
+    """Raise unless `dtype` holds every value: exactly, or for floats to within its rounding."""
+    if rows.dtype == dtype or not rows.size:
+        return
+    refuse_non_finite(rows, name)
+    with np.errstate(all="ignore"):
+        stored = rows.astype(dtype)
+        if dtype.kind == "f":
+            lost = ~np.isfinite(stored)
+        else:
+            lost = (stored.astype(rows.dtype) != rows) | ((stored < 0) != (rows < 0))
+            if dtype.kind != "b" and rows.dtype.kind == "f":
+                lost |= rows >= np.float64(np.iinfo(dtype).max + 1)
+    if lost.any():
+        index = np.unravel_index(lost.argmax(), lost.shape)
+        raise ValueError(
+            f"{name} has {rows[index]} at {row_and_column(tuple(map(int, index)))}, which the "
+            f"gallery's dtype, {dtype}, cannot hold; build the index from a wider dtype"
+        )

@@ -1,0 +1,47 @@
+"""Exact search: a cheap screen drops rows that provably lose, and one routine ranks the rest.
+
+The answer is defined by `exact_key` alone: a float64 sum with a fixed order, ties going to the
+lower index. A row can enter a query's results only if its key is at most that query's limit:
+the k-th key so far, or the radius. The screen has to pass every such row. What else it passes
+costs time and nothing more.
+
+The bound
+---------
+Move the origin to the gallery's centre, and scale a typical row to length 1. Round each row x,
+and each query q, to integer codes times a step of its own: x̃ = sₓ·codes. Measure what was lost,
+eₓ ≥ ‖x − x̃‖. The tile gives the codes' product I exactly, and q̃·x̃ = s_q·sₓ·I. Let D be the
+distance that the limit allows. If ‖q − x‖ ≤ D, the triangle inequality gives
+
+    ‖q̃ − x̃‖ ≤ R + eₓ, with R = D + e_q,       (near)
+    ‖q − x̃‖ ≤ D + eₓ.                         (far)
+
+Square either, use q·x̃ ≤ q̃·x̃ + e_q‖x̃‖ in the second, and it takes the form
+
+    α·sₓ·I + β·eₓ + γ·‖x̃‖ − (‖x̃‖² − eₓ²) + τ ≥ 0,
+
+with α = 2s_q and (β, γ, τ) = (2R, 0, R² − ‖q̃‖²) when near, (2D, 2e_q, D² − ‖q‖²) when far. The
+first is tighter for close neighbours, the second for a query far outside the gallery. For dot
+products, q·x ≤ q̃·x̃ + ‖q‖eₓ + e_q‖x̃‖ gives the same form without the term in brackets.
+
+Rounding
+--------
+Let ε = (d + 8)·2⁻⁵², which bounds the relative error of any float64 sum here.
+
+- A key is within ε of the true square (of ‖q‖‖x‖, for products), and 1e-300 more if it
+  underflows. D is widened by both.
+- Centring rounds a row by at most 2⁻⁵³ of its length, which eₓ includes.
+- The test is evaluated in float32. Each term is rounded fewer than 8 times, by 2⁻²⁴ each, so each
+  is moved in the row's favour by 2⁻²⁰ + ε of its size. The first term is at most 2‖q̃‖‖x̃‖, so its
+  share goes into γ. τ gets ε(R² + ‖q‖²) for its own cancellation, and 1e-30 for any underflow.
+- Codes have length below 2^15.5, so by Cauchy–Schwarz I fits an int32.
+- A row or query longer than 1e15 could overflow float32. It gets terms that always pass.
+
+Where codes stop pruning, as in tight clusters far apart, the same test runs on float64 rows with
+s = 1 and a margin of 4ε. Bytes are their own codes: nothing is lost, and I is exact.
+"""
+
+include "ranking.pxi"
+include "encoding.pxi"
+include "tree.pxi"
+include "screen.pxi"
+include "batch.pxi"
