@@ -1,8 +1,9 @@
 # A batch of queries on its way through a gallery.
 
 cimport cython
-from cpython.buffer cimport PyBuffer_Release
-from libc.math cimport INFINITY
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.float cimport FLT_MAX
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
@@ -27,6 +28,12 @@ cdef Py_ssize_t scattering_step(Py_ssize_t count) noexcept nogil:
             a, b = b, a % b
         if a == 1:
             return step
+
+
+cdef inline double to_distance(const Space* space, double key) noexcept nogil:
+    if space.cosine:
+        return key / 2  # half the squared chord is 1 - cos, with none of its cancellation
+    return 0 - key if space.product else sqrt(key) if space.rooted else key
 
 
 @cython.final
@@ -192,14 +199,34 @@ cdef class Batch:
                 raise MemoryError("the rows within the radius do not fit in memory")
         return [self.queries.best[q].size for q in range(self.queries.count)]
 
-    def finish(self, double[::1] keys, int64_t[::1] indices):
-        """Write every query's rows, best first, one query after another."""
-        cdef Py_ssize_t q, at = 0
+    def finish(self, distances, int64_t[::1] indices):
+        """Write every query's rows, best first, one query after another.
+
+        `distances` is contiguous float32 or float64. Return whether all of them fit it.
+        """
+        cdef Py_ssize_t q, at = 0, i
+        cdef Py_buffer view
+        cdef Best* best
+        cdef double distance
+        cdef bint fit = True
         for q in range(self.queries.count):
             at += self.queries.best[q].size
-        if keys.shape[0] != at or indices.shape[0] != at:
+        PyObject_GetBuffer(distances, &view, PyBUF_WRITABLE)
+        PyBuffer_Release(&view)  # the caller holds the array
+        if view.len != at * view.itemsize or indices.shape[0] != at:
             raise ValueError("the outputs do not match what was found")
+        at = 0
         with nogil:
-            for q in range(self.queries.count - 1, -1, -1):
-                at -= self.queries.best[q].size
-                drain(&self.queries.best[q], &keys[at], &indices[at])
+            for q in range(self.queries.count):
+                best = &self.queries.best[q]
+                sort_entries(best)
+                for i in range(best.size):
+                    distance = to_distance(self.queries.space, best.entries[i].key)
+                    indices[at] = best.entries[i].index
+                    if view.itemsize == 8:
+                        (<double*>view.buf)[at] = distance
+                    else:
+                        fit &= fabs(distance) <= FLT_MAX
+                        (<float*>view.buf)[at] = <float>distance
+                    at += 1
+        return fit

@@ -29,7 +29,7 @@ ctypedef fused screened:
 cdef struct Space:
     Matrix rows
     Py_ssize_t width, padded
-    bint cosine, product, is_bytes
+    bint cosine, product, rooted, is_bytes
     const double* centre
     double unit
     double* factors      # under cosine, 1 / length of each row
@@ -169,6 +169,7 @@ cdef class Gallery:
         describe(rows, &self.view, &space.rows)
         space.width, space.padded = space.rows.columns, round_up(space.rows.columns, PARTIAL_SUMS)
         space.cosine, space.product = metric == "cosine", metric == "dot"
+        space.rooted = metric == "euclidean"
         space.is_bytes = space.rows.itemsize == 1 and not space.cosine
         if (
             centre.shape[0] != space.padded

@@ -92,10 +92,11 @@ cdef inline void offer(Best* best, double key, int64_t index) noexcept nogil:
             best.size += 1
 
 
-cdef void drain(Best* best, double* keys, int64_t* indices) noexcept nogil:
-    """Write the entries out, best first."""
+cdef void sort_entries(Best* best) noexcept nogil:
     cdef Py_ssize_t last
+    cdef Entry worst
     make_heap(best.entries, best.size)
-    for last in range(best.size - 1, -1, -1):
-        keys[last], indices[last] = best.entries[0].key, best.entries[0].index
+    for last in range(best.size - 1, 0, -1):
+        worst = best.entries[0]
         sift_down(best.entries, last, 0, best.entries[last])
+        best.entries[last] = worst

@@ -7,7 +7,7 @@ from rows cimport dot, largest_magnitude
 from simd cimport (
     DOT_BIAS, STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, add_product, broadcast, ceil_div,
     code_t, f32v, f64v, i32_splat, i32_to_f32, i32v, lanes, larger, positive_lanes, realv,
-    round_up,
+    round_up, separate_void,
 )
 from strips cimport word_bytes, word_items
 from tile cimport AllStrips, Tile, multiply_tile, tile_vectors
@@ -173,7 +173,8 @@ cdef Py_ssize_t rank_survivors(
         for v in range(tile_vectors(<AllStrips*>NULL, products)):
             survivors |= <unsigned long long>positive_lanes(tests[v]) << v * lanes(products)
         pending &= survivors
-        while pending and queries.best[q].limit == probe.limit:
+        # A limit of one row in many moves too little to be worth another test.
+        while pending and (queries.best[q].limit == probe.limit or queries.best[q].size > 4):
             losers += not rank_row(queries, q, panel.first + lowest_bit(pending))
             pending &= pending - 1
         if queries.best[q].limit != probe.limit:
@@ -181,14 +182,56 @@ cdef Py_ssize_t rank_survivors(
     return losers
 
 
+cdef separate_void find_passing(
+    const Screen* screen, const Panel* panel, Tile tile, Py_ssize_t groups, Py_ssize_t* group,
+    unsigned* passing, realv* products,
+) noexcept nogil:
+    """Advance `group` to the next tile of queries with a passing row, and give its products."""
+    cdef int vectors = tile_vectors(<AllStrips*>NULL, products), row, v, bias
+    cdef i32v code_sums[TILE_ROWS * TILE_VECTORS]
+    cdef realv[TILE_VECTORS] tests
+    cdef realv[TILE_ROWS] peaks
+    cdef realv peak
+    cdef const Probe* probes
+    cdef unsigned found = 0
+    cdef Py_ssize_t at = group[0]
+    tile.ahead += at * tile.pace * tile.steps
+    while at < groups:
+        tile.left = screen.words + at * TILE_ROWS * screen.pitch
+        probes = screen.probes + at * TILE_ROWS
+        if realv is f64v:
+            multiply_tile(&tile, <AllStrips*>NULL, products)
+        else:
+            multiply_tile(&tile, <AllStrips*>NULL, &code_sums[0])
+            for row in range(TILE_ROWS):
+                bias = probes[row].bias if DOT_BIAS else 0
+                for v in range(row * TILE_VECTORS, row * TILE_VECTORS + vectors):
+                    products[v] = i32_to_f32(code_sums[v] - i32_splat(bias))
+        for row in range(TILE_ROWS):
+            evaluate(panel, &probes[row], &products[row * TILE_VECTORS], &tests[0])
+            peaks[row] = tests[0]
+            for v in range(1, vectors):
+                peaks[row] = larger(peaks[row], tests[v])
+        peak = peaks[0]
+        for row in range(1, TILE_ROWS):
+            peak = larger(peak, peaks[row])
+        if positive_lanes(peak):
+            for row in range(TILE_ROWS):
+                found |= (positive_lanes(peaks[row]) != 0) << row
+            break
+        at += 1
+        tile.ahead += tile.pace * tile.steps
+    group[0], passing[0] = at, found
+
+
 cdef Py_ssize_t screen_panel(
-    const Queries* queries, const Screen* screen, const screened* kind, const realv* lane_kind,
+    const Queries* queries, const Screen* screen, const screened* kind, const realv* _lane_kind,
     const char* strips, size_t next_strips, Py_ssize_t first, Py_ssize_t start, Py_ssize_t stop,
 ) noexcept nogil:
     """Offer every query a panel's rows, from start to stop. Return how many ranked ones lost."""
-    cdef Py_ssize_t steps = ceil_div(queries.space.width, word_items(kind)), losers = 0, group, q
+    cdef Py_ssize_t steps = ceil_div(queries.space.width, word_items(kind)), losers = 0, q
     cdef Py_ssize_t stride = strip_bytes(kind, queries.space.width)
-    cdef Py_ssize_t groups = ceil_div(queries.count, TILE_ROWS)
+    cdef Py_ssize_t groups = ceil_div(queries.count, TILE_ROWS), group = 0
     cdef Panel panel = Panel(
         strips + steps * STRIP_BYTES, stride, first,
         (1ull << min(stop - first, 63)) - (1ull << max(start - first, 0)),
@@ -197,34 +240,17 @@ cdef Py_ssize_t screen_panel(
         NULL, screen.pitch, word_bytes(kind), strips, stride, steps, next_strips,
         ceil_div(TILE_STRIPS * stride, groups * steps),
     )
-    cdef int vectors = tile_vectors(<AllStrips*>NULL, lane_kind), row, v, bias
-    cdef i32v code_sums[TILE_ROWS * TILE_VECTORS]
-    cdef realv sums[TILE_ROWS * TILE_VECTORS]
-    cdef realv[TILE_VECTORS] tests
+    cdef realv products[TILE_ROWS * TILE_VECTORS]
     cdef unsigned passing
-    for group in range(groups):
-        tile.left = screen.words + group * TILE_ROWS * screen.pitch
-        if realv is f64v:
-            multiply_tile(&tile, <AllStrips*>NULL, &sums[0])
-        else:
-            multiply_tile(&tile, <AllStrips*>NULL, &code_sums[0])
-        tile.ahead += tile.pace * steps
-        passing = 0
-        for row in range(TILE_ROWS):
-            q = group * TILE_ROWS + row
-            if realv is f32v:
-                bias = screen.probes[q].bias if DOT_BIAS else 0
-                for v in range(row * TILE_VECTORS, row * TILE_VECTORS + vectors):
-                    sums[v] = i32_to_f32(code_sums[v] - i32_splat(bias))
-            evaluate(&panel, &screen.probes[q], &sums[row * TILE_VECTORS], &tests[0])
-            for v in range(1, vectors):
-                tests[0] = larger(tests[0], tests[v])
-            passing |= (positive_lanes(tests[0]) != 0) << row
+    cdef int row
+    while group < groups:
+        find_passing(screen, &panel, tile, groups, &group, &passing, &products[0])
         while passing:
             row = lowest_bit(passing)
             passing &= passing - 1
             q = group * TILE_ROWS + row
             losers += rank_survivors(
-                queries, q, &screen.probes[q], kind, &panel, &sums[row * TILE_VECTORS]
+                queries, q, &screen.probes[q], kind, &panel, &products[row * TILE_VECTORS]
             )
+        group += 1
     return losers

@@ -45,11 +45,13 @@ typedef int16_t code_t;
 typedef double f64v VECTOR(VECTOR_BYTES);
 typedef float f32v VECTOR(VECTOR_BYTES);
 typedef int32_t i32v VECTOR(VECTOR_BYTES);
+#define separate_void __attribute__((noinline)) void
 #define prefetch(address) __builtin_prefetch((const void *)(address), 0, 2)
 #else
 typedef double f64v;
 typedef float f32v;
 typedef int32_t i32v;
+#define separate_void void
 #define prefetch(address) ((void)(address))
 #endif
 
@@ -114,8 +116,11 @@ static inline f32v f32_sqrt(f32v x) { return sqrtf(x); }
 
 #if defined(VECTOR_BYTES)
 #define i32_to_f32(x) __builtin_convertvector(x, f32v)
+typedef int64_t i64v VECTOR(VECTOR_BYTES);
+#define f64_times_sign(x, of) ((f64v)((i64v)(x) ^ ((i64v)(of) & INT64_MIN)))
 #else
 #define i32_to_f32(x) ((float)(x))
+#define f64_times_sign(x, of) ((x) * copysign(1, of))
 #endif
 
 /* Half h of x as doubles. A scalar is its own first half. */

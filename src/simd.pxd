@@ -7,6 +7,8 @@ cdef extern from "simd.h" nogil:
     ctypedef float f32v
     ctypedef int i32v
     ctypedef short code_t
+    # The result of a function that is never inlined, so that it has the registers to itself.
+    ctypedef void separate_void
 
     enum:
         STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, DOT_DEPTH, DOT_BIAS, LARGEST_CODE
@@ -21,6 +23,7 @@ cdef extern from "simd.h" nogil:
     f32v f32_sqrt(f32v)
     unsigned f64_positive(f64v)
     unsigned f32_positive(f32v)
+    f64v f64_times_sign(f64v, f64v)
     f32v i32_to_f32(i32v)
     void f32_add_widened(double*, f32v)
     void i32_add_widened(double*, i32v)

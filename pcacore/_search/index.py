@@ -11,10 +11,10 @@ import numpy as np
 
 from pcacore._checks import FLOAT32, FLOAT64, as_matrix, result_type
 from pcacore._machine import require_memory
-from pcacore._search.metrics import METRICS, largest_key, to_distances
+from pcacore._search.metrics import METRICS, largest_key
 from pcacore._search.plan import run_batches
 from pcacore._search.store import Store
-from pcacore._types import Array, Doubles
+from pcacore._types import Array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -123,15 +123,16 @@ class ExactIndex:
         array = None if queries is None else self._matching(queries, "queries")
         count = store.count if array is None else len(array)
         k = _checked_k(k, store.count, array is None)
-        require_memory(20 * count * k, f"{k} neighbours of {count} queries", "Search in batches.")
-        keys, indices = np.empty(count * k), np.empty(count * k, np.int64)
+        require_memory(16 * count * k, f"{k} neighbours of {count} queries", "Search in batches.")
+        distances = np.empty(count * k, _distance_type(store, array))
+        indices = np.empty(count * k, np.int64)
 
         def collect(start: int, stop: int, batch: Batch) -> None:
-            batch.finish(keys[start * k : stop * k], indices[start * k : stop * k])
+            _finish(batch, distances[start * k : stop * k], indices[start * k : stop * k])
 
         if count:
             run_batches(store, array, k, 0.0, collect)
-        return _distances(keys, store, array).reshape(count, k), indices.reshape(count, k)
+        return distances.reshape(count, k), indices.reshape(count, k)
 
     def within(self, queries: ArrayLike | None, radius: float) -> tuple[list[Array], list[Array]]:
         """Find every row within `radius` of each query.
@@ -164,9 +165,9 @@ class ExactIndex:
             # The first queries tell, with room for doubt, what all of them will need.
             likely = 16 * found * max(1, count / answered / 4)
             require_memory(likely, "the rows within this radius", "Use a smaller one.")
-            keys, rows = np.empty(ends[-1]), np.empty(ends[-1], np.int64)
-            batch.finish(keys, rows)
-            values = _distances(keys, store, array)
+            values = np.empty(ends[-1], _distance_type(store, array))
+            rows = np.empty(ends[-1], np.int64)
+            _finish(batch, values, rows)
             distances[start:stop] = [values[a:b] for a, b in pairwise(ends)]
             indices[start:stop] = [rows[a:b] for a, b in pairwise(ends)]
 
@@ -184,6 +185,7 @@ class ExactIndex:
 def _checked_k(k: Any, rows: int, own: bool) -> int:
     if type(k) is not int and (not isinstance(k, Integral) or isinstance(k, bool)):
         raise TypeError(f"k must be an integer, not {k!r}")
+    k = int(k)
     if k < 1:
         raise ValueError(f"k must be at least 1, not {k}")
     if k > rows - own:
@@ -192,14 +194,11 @@ def _checked_k(k: Any, rows: int, own: bool) -> int:
     return int(k)
 
 
-def _distances(keys: Doubles, store: Store, queries: Array | None) -> Array:
-    to_distances(keys, store.metric)
-    if result_type(store.buffer) is FLOAT64 or (
-        queries is not None and result_type(queries) is FLOAT64
-    ):
-        return keys
-    try:
-        with np.errstate(over="raise", under="ignore"):
-            return keys.astype(FLOAT32)
-    except FloatingPointError:
-        raise ValueError("a distance is too large for float32; use float64 queries") from None
+def _distance_type(store: Store, queries: Array | None) -> np.dtype[Any]:
+    single = queries is None or result_type(queries) is FLOAT32
+    return result_type(store.buffer) if single else FLOAT64
+
+
+def _finish(batch: Batch, distances: Array, indices: Array) -> None:
+    if not batch.finish(distances, indices):
+        raise ValueError("a distance is too large for float32; use float64 queries")

@@ -1,4 +1,4 @@
-"""Between the keys that kernels rank by (smallest first) and the distances that users see."""
+"""The metrics: a radius as the key that kernels rank by, and the rows that they refuse."""
 
 from math import inf, nextafter, sqrt
 from numbers import Real
@@ -7,19 +7,9 @@ from typing import NoReturn
 import numpy as np
 
 from pcacore._checks import refuse_non_finite
-from pcacore._types import Array, Doubles
+from pcacore._types import Array
 
 METRICS = ("euclidean", "sqeuclidean", "cosine", "dot")
-
-
-def to_distances(keys: Doubles, metric: str) -> None:
-    """Turn keys into distances, in place."""
-    if metric == "euclidean":
-        np.sqrt(keys, out=keys)
-    elif metric == "cosine":
-        keys *= 0.5  # half the squared chord is 1 - cos, with none of its cancellation
-    elif metric == "dot":
-        np.subtract(0, keys, out=keys)
 
 
 def largest_key(radius: object, metric: str) -> float:

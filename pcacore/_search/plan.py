@@ -37,11 +37,16 @@ def run_batches(
     ranking_cost = (k or 10) * (2000 + 20 * width) * log2(2 + store.count / (k or 10)) / 2
     query_cost = (store.count - covered) * pair_cost + ranking_cost + 100 * width
 
+    # A tile does the work of four queries, however few it has.
+    cost = max(len(rows), 4) * query_cost
+    if cost < 2 * _pool.SMALLEST_TASK:
+        batch = _open_batch(store, rows, 0, len(rows), k, limit, own, tree)
+        batch.scan(covered, store.count)
+        collect(0, len(rows), batch)
+        return
+
     def open_batch(start: int, stop: int) -> Batch:
-        batch: Batch = store.kernels.Batch(store.gallery, rows, start, stop, k, limit, own)
-        if batch.refused >= 0:
-            explain_refusal(rows, batch.refused, "queries")
-        return batch
+        return _open_batch(store, rows, start, stop, k, limit, own, tree)
 
     def scan(batch: Batch, size: int, first: int, last: int) -> Iterator[None]:
         # Steps allow for a screen that prunes nothing.
@@ -51,18 +56,10 @@ def run_batches(
 
     def search(start: int, stop: int) -> Iterator[None]:
         batch = open_batch(start, stop)
-        if tree:
-            batch.descend(tree)
         yield from scan(batch, stop - start, covered, store.count)
         collect(start, stop, batch)
 
-    # A tile does the work of four queries, however few it has.
-    cost = max(len(rows), 4) * query_cost
     longest = min(_LONGEST_BATCH, max(16, _BATCH_BYTES // (2 * width + 16 * k)))
-    if cost < 2 * _pool.SMALLEST_TASK and len(rows) <= longest:
-        for _ in search(0, len(rows)):
-            pass
-        return
     threads = max(1, min(_pool.thread_count(), int(cost / _pool.SMALLEST_TASK)))
     if tree or len(rows) >= _SHORTEST_SHARED_BATCH * threads or store.count < 64 * k * threads:
         rounds = -(-len(rows) // (longest * threads))
@@ -75,6 +72,24 @@ def run_batches(
         for other in batches[1:]:
             batches[0].absorb(other)
         collect(start, stop, batches[0])
+
+
+def _open_batch(
+    store: Store,
+    rows: Array,
+    start: int,
+    stop: int,
+    k: int,
+    limit: float,
+    own: bool,
+    tree: Tree | None,
+) -> Batch:
+    batch: Batch = store.kernels.Batch(store.gallery, rows, start, stop, k, limit, own)
+    if batch.refused >= 0:
+        explain_refusal(rows, batch.refused, "queries")
+    if tree:
+        batch.descend(tree)
+    return batch
 
 
 def _tree_for(store: Store, row_cost: float) -> Tree | None:
