@@ -32,7 +32,7 @@ cdef Py_ssize_t scattering_step(Py_ssize_t count) noexcept nogil:
 
 cdef inline double to_distance(const Space* space, double key) noexcept nogil:
     if space.cosine:
-        return key / 2  # half the squared chord is 1 - cos, with none of its cancellation
+        return min(key / 2, 2.0)  # half the squared chord is 1 - cos, without cancellation
     return 0 - key if space.product else sqrt(key) if space.rooted else key
 
 
@@ -40,8 +40,9 @@ cdef inline double to_distance(const Space* space, double key) noexcept nogil:
 cdef class Batch:
     """Rows start to stop of `queries`, each with its k best rows so far.
 
-    If k is 0, each keeps all rows with a key up to `limit`. With `own`, the queries are the
-    gallery's rows, and each skips itself. `refused` is the first unusable query, or -1.
+    If k is 0, each keeps all rows with a key up to `limit`, and `room` for entries in all
+    turns negative if they do not fit. With `own`, the queries are the gallery's rows, and each
+    skips itself. `refused` is the first unusable query, or -1.
     """
 
     cdef Gallery gallery
@@ -49,17 +50,17 @@ cdef class Batch:
     cdef Screen coarse, fine
     cdef char* fine_panel
     cdef Scratch memory, coarse_memory, fine_memory
-    cdef readonly Py_ssize_t refused
+    cdef readonly Py_ssize_t refused, room
 
     def __cinit__(
         self, Gallery gallery not None, queries, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t k,
-        double limit, bint own,
+        double limit, bint own, Py_ssize_t room,
     ):
         cdef const Space* space = &gallery.space
         cdef Py_ssize_t count = stop - start, size = (count + 2) * space.padded * 8, q
         cdef Py_buffer view
         cdef Matrix matrix
-        self.gallery, self.refused = gallery, -1
+        self.gallery, self.refused, self.room = gallery, -1, room
         reserve(&self.memory, size + count * (sizeof(Best) + k * sizeof(Entry)))
         cdef double* vectors = <double*>memset(take(&self.memory, size), 0, size)
         cdef Best* best = <Best*>take(&self.memory, count * sizeof(Best))
@@ -73,7 +74,7 @@ cdef class Batch:
                 for q in range(count - 1, -1, -1):
                     if admit(space, vectors + q * space.padded) == 0:
                         self.refused = start + q
-                    best[q] = Best(NULL, 0, k, limit, -1, k == 0, False)
+                    best[q] = Best(NULL, 0, k, limit, -1, k == 0, &self.room)
                     if k:
                         best[q].entries, best[q].limit = entries + q * k, INFINITY
                     if own:
@@ -183,9 +184,10 @@ cdef class Batch:
         """Take in what the same queries found in other rows."""
         cdef Py_ssize_t q, i
         cdef Entry entry
+        if other.room < 0:
+            self.room = -1
         with nogil:
             for q in range(self.queries.count):
-                self.queries.best[q].failed |= other.queries.best[q].failed
                 for i in range(other.queries.best[q].size):
                     entry = other.queries.best[q].entries[i]
                     if entry.key <= self.queries.best[q].limit:
@@ -194,9 +196,6 @@ cdef class Batch:
     def counts(self):
         """Return how many rows each query has kept."""
         cdef Py_ssize_t q
-        for q in range(self.queries.count):
-            if self.queries.best[q].failed:
-                raise MemoryError("the rows within the radius do not fit in memory")
         return [self.queries.best[q].size for q in range(self.queries.count)]
 
     def finish(self, distances, int64_t[::1] indices):

@@ -2,7 +2,7 @@ cc = meson.get_compiler('c')
 
 # Each kernel module is built once per instruction set, as <module>_<set>.
 # Search has to round alike on all of them, so the compiler may not fuse its arithmetic.
-modules = {'products': 'fast', 'spectral': 'fast', 'search': 'off'}
+modules = {'products': 'fast', 'spectral': 'fast', 'search': 'off', 'shapes': 'fast'}
 
 instruction_sets = {'portable': []}
 if cc.get_id() in ['gcc', 'clang']

@@ -1,5 +1,6 @@
 # The one routine that ranks rows, and the heap that keeps a query's best.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.stdlib cimport realloc
 
@@ -17,7 +18,8 @@ cdef struct Best:
     Py_ssize_t size, capacity
     double limit
     int64_t skipped      # the query's own row, or -1
-    bint by_radius, failed
+    bint by_radius
+    Py_ssize_t* room     # entries that a batch's lists may still grow by; negative once too few
 
 
 cdef inline double exact_key(
@@ -70,7 +72,7 @@ cdef inline void make_heap(Entry* entries, Py_ssize_t size) noexcept nogil:
 cdef inline void offer(Best* best, double key, int64_t index) noexcept nogil:
     """Keep a row if it belongs. The caller has checked that `key` is within the limit."""
     cdef Entry entry = Entry(key, index)
-    cdef void* grown
+    cdef void* grown = NULL
     if index == best.skipped:
         return
     if best.size < best.capacity:
@@ -84,9 +86,12 @@ cdef inline void offer(Best* best, double key, int64_t index) noexcept nogil:
             sift_down(best.entries, best.size, 0, entry)
             best.limit = best.entries[0].key
     else:
-        grown = realloc(best.entries, (2 * best.size + 8) * sizeof(Entry))
-        best.failed |= grown == NULL
-        if grown != NULL:
+        best.room[0] -= best.size + 8
+        if best.room[0] >= 0:
+            grown = realloc(best.entries, (2 * best.size + 8) * sizeof(Entry))
+        if grown == NULL:
+            best.room[0], best.limit = -1, -INFINITY
+        else:
             best.entries, best.capacity = <Entry*>grown, 2 * best.size + 8
             best.entries[best.size] = entry
             best.size += 1

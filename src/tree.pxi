@@ -20,6 +20,13 @@ WIDEST_TREE = PARTIAL_SUMS
 cdef struct Node:
     Py_ssize_t start, stop
     Py_ssize_t right     # the left child follows its parent; 0 in a leaf
+    int64_t lowest       # index of a row below it, which settles ties
+
+
+cdef inline bint could_enter(const Best* best, Entry entry) noexcept nogil:
+    if entry.key != best.limit:
+        return entry.key < best.limit
+    return best.by_radius or entry.index < best.entries[0].index
 
 
 @cython.final
@@ -66,7 +73,7 @@ cdef class Tree:
             if nodes == NULL or boxes == NULL:
                 with gil:
                     raise MemoryError("could not allocate the search tree")
-        self.nodes[self.count] = Node(start, stop, 0)
+        self.nodes[self.count] = Node(start, stop, 0, self.order[start])
         self.count += 1
         return self.count - 1
 
@@ -90,12 +97,15 @@ cdef class Tree:
             if high - low > box[width + axis] - box[axis]:
                 axis = j
         if size <= LEAF_ROWS:
+            for row in range(start, stop):
+                self.nodes[node].lowest = min(self.nodes[node].lowest, self.order[row])
             return node
         middle = self.partition(start, stop, axis)
         if not size // 16 < middle - start < size - size // 16:
             middle = start + size // 2  # any split is right, and this one bounds the depth
         self.grow(start, middle)
         right = self.grow(middle, stop)
+        self.nodes[node].lowest = min(self.nodes[node + 1].lowest, self.nodes[right].lowest)
         self.nodes[node].right, box = right, self.boxes + node * 2 * width
         for j in range(width):
             box[j] = min(box[2 * width + j], self.boxes[right * 2 * width + j])
@@ -142,7 +152,8 @@ cdef class Tree:
 
     cdef void visit(self, Py_ssize_t node, const double* query, Best* best) noexcept nogil:
         cdef Py_ssize_t near = node + 1, far = self.nodes[node].right, width = self.width, row, j
-        cdef double near_key, far_key, key, difference
+        cdef double key, difference
+        cdef Entry near_best, far_best
         if far == 0:
             for row in range(self.nodes[node].start, self.nodes[node].stop):
                 key = 0
@@ -152,10 +163,11 @@ cdef class Tree:
                 if key <= best.limit:
                     offer(best, key, self.order[row])
             return
-        near_key, far_key = self.box_key(near, query), self.box_key(far, query)
-        if far_key < near_key:
-            near, far, near_key, far_key = far, near, far_key, near_key
-        if near_key <= best.limit:
+        near_best = Entry(self.box_key(near, query), self.nodes[near].lowest)
+        far_best = Entry(self.box_key(far, query), self.nodes[far].lowest)
+        if is_worse(near_best, far_best):
+            near, far, near_best, far_best = far, near, far_best, near_best
+        if could_enter(best, near_best):
             self.visit(near, query, best)
-        if far_key <= best.limit:
+        if could_enter(best, far_best):
             self.visit(far, query, best)

@@ -48,7 +48,7 @@ class Scan:
         sums = np.take_along_axis(sums, order, axis=1)
         if metric == "euclidean":
             sums = np.sqrt(sums)
-        self.distances = sums / 2 if metric == "cosine" else sums
+        self.distances = np.minimum(sums / 2, 2) if metric == "cosine" else sums
         self.indices = order.astype(np.int64)
 
     def check_search(self, index, k, part=slice(None)):

@@ -51,7 +51,7 @@ def test_the_mean_lies_on_its_principal_axes(rng, p, m, options):
     assert_close(scatter, np.diag(np.linalg.eigvalsh(scatter)[::-1]), 1e-9)
 
 
-@given(rngs, st.integers(4, 35), lengths(10), dimensions, options, st.booleans())
+@given(rngs, st.integers(4, 35), st.integers(10, 70), dimensions, options, st.booleans())
 def test_order_and_placement_do_not_matter(isa, rng, n, p, m, options, missing):
     shapes = population(rng, n, p, m)
     if missing:
@@ -144,13 +144,15 @@ def test_bad_input_is_named(rng, m, place, value, message):
         generalized_procrustes(shapes)
 
 
-def test_threads_and_pickling_keep_the_bits_and_the_input_is_untouched(rng):
+def test_repeats_keep_the_bits_and_threads_change_only_rounding(rng):
     shapes = population(rng, 5001, 30, 3)
     original = shapes.copy()
     with pcacore.threads(1):
         alone = generalized_procrustes(shapes)
     with pcacore.threads(3):
+        first = generalized_procrustes(shapes)
         shared = pickle.loads(pickle.dumps(generalized_procrustes(shapes)))
     for name in ("aligned", "mean", "distance", "centroid_size", "n_iter"):
-        np.testing.assert_array_equal(getattr(shared, name), getattr(alone, name))
+        np.testing.assert_array_equal(getattr(shared, name), getattr(first, name))
+    assert_close(shared.aligned, alone.aligned, 1e-13)
     np.testing.assert_array_equal(shapes, original)

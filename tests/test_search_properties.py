@@ -100,7 +100,8 @@ def test_threads_and_batches(isa, scan, threads, batch, data):
 @pytest.mark.parametrize("scale", [1e-140, 1e140])
 @given(cloud=clouds, metric=metrics, d=lengths(), offset=st.sampled_from([0, 1e6]), seed=seeds)
 def test_extreme_scales(isa, scale, cloud, metric, d, offset, seed):
-    rows = without_zero_rows(cloud(np.random.default_rng(seed), 110, d) + offset) * scale
+    rows = (cloud(np.random.default_rng(seed), 110, d) + offset) * scale
+    rows[np.abs(rows).max(axis=1) < 1e-150] = scale  # too short to have a direction
     scan = Scan(rows[:100], rows[100:], metric)
     scan.check_search(index_of(scan), 3)
 

@@ -18,7 +18,7 @@ except ModuleNotFoundError as error:
         "source tree, it shadows the installed package: run Python from another folder, or with -P."
     ) from error
 
-_MODULES = ("products", "spectral", "search")
+_MODULES = ("products", "spectral", "search", "shapes")
 
 AVAILABLE = instruction_sets()
 
@@ -44,6 +44,7 @@ def _load(module: str) -> ModuleType:
 if TYPE_CHECKING:
     from pcacore._kernels import products as products
     from pcacore._kernels import search as search
+    from pcacore._kernels import shapes as shapes
     from pcacore._kernels import spectral as spectral
 else:
     __getattr__ = _load

@@ -17,6 +17,7 @@ class Tree:
 
 class Batch:
     refused: int
+    room: int
     def __init__(
         self,
         gallery: Gallery,
@@ -26,6 +27,7 @@ class Batch:
         k: int,
         limit: float,
         own: bool,
+        room: int,
     ) -> None: ...
     def scan(self, start: int, stop: int) -> None: ...
     def descend(self, tree: Tree) -> None: ...

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import threading
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pcacore._checks import FLOAT32, FLOAT64, as_matrix, result_type
+from pcacore._errors import TooLargeError
 from pcacore._machine import require_memory
 from pcacore._search.metrics import METRICS, largest_key
 from pcacore._search.plan import run_batches
@@ -20,6 +24,12 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from pcacore._kernels.search import Batch
+
+
+# One lock for each index. A child process starts without them, as their holders are not copied.
+_adding: WeakKeyDictionary[ExactIndex, threading.Lock] = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_adding.clear)
 
 
 class ExactIndex:
@@ -58,7 +68,6 @@ class ExactIndex:
         if rows.shape[1] < 1:
             raise ValueError(f"gallery needs at least 1 column, but has shape {rows.shape}")
         self._store = Store.holding([rows], rows.dtype.newbyteorder("="), metric, "gallery")
-        self._adding = threading.Lock()
 
     @property
     def gallery(self) -> Array:
@@ -101,8 +110,15 @@ class ExactIndex:
             dtype, to within its rounding), none is added.
         """
         array = self._matching(rows, "rows")
-        with self._adding:
-            self._store = self._store.with_rows(array, "rows")
+        with _adding.setdefault(self, threading.Lock()):
+            try:
+                self._store = self._store.with_rows(array, "rows")
+            except ValueError:  # raised once all workers have finished
+                raise
+            except BaseException:
+                # A worker may still be writing to the spare rows, so they are given up.
+                self._store = replace(self._store, buffer=self._store.rows)
+                raise
 
     def search(self, queries: ArrayLike | None, k: int) -> tuple[Array, Array]:
         """Find the `k` nearest rows to each query.
@@ -164,7 +180,12 @@ class ExactIndex:
             answered, found = answered + stop - start, found + ends[-1]
             # The first queries tell, with room for doubt, what all of them will need.
             likely = 16 * found * max(1, count / answered / 4)
-            require_memory(likely, "the rows within this radius", "Use a smaller one.")
+            require_memory(likely, "this radius", "Use a smaller one.")
+            if batch.room < 0:
+                raise TooLargeError(
+                    f"this radius needs over {16e-9 * ends[-1]:,.1f} GB of memory for "
+                    f"{stop - start} of the queries. Use a smaller one, or fewer queries at a time."
+                )
             values = np.empty(ends[-1], _distance_type(store, array))
             rows = np.empty(ends[-1], np.int64)
             _finish(batch, values, rows)
@@ -185,13 +206,12 @@ class ExactIndex:
 def _checked_k(k: Any, rows: int, own: bool) -> int:
     if type(k) is not int and (not isinstance(k, Integral) or isinstance(k, bool)):
         raise TypeError(f"k must be an integer, not {k!r}")
-    k = int(k)
-    if k < 1:
+    if (count := int(k)) < 1:
         raise ValueError(f"k must be at least 1, not {k}")
-    if k > rows - own:
+    if count > rows - own:
         others = f", so each has {max(rows - 1, 0)} others" if own else ""
         raise ValueError(f"k is {k}, but the gallery has only {rows} rows{others}")
-    return int(k)
+    return count
 
 
 def _distance_type(store: Store, queries: Array | None) -> np.dtype[Any]:
@@ -201,4 +221,4 @@ def _distance_type(store: Store, queries: Array | None) -> np.dtype[Any]:
 
 def _finish(batch: Batch, distances: Array, indices: Array) -> None:
     if not batch.finish(distances, indices):
-        raise ValueError("a distance is too large for float32; use float64 queries")
+        raise ValueError("a distance is too large for float32; use a float64 gallery")

@@ -16,13 +16,19 @@ def largest_key(radius: object, metric: str) -> float:
     """Return the largest key whose distance is within `radius`."""
     if not isinstance(radius, Real) or isinstance(radius, bool):
         raise TypeError(f"radius must be a number, not {radius!r}")
-    reach = float(radius)
-    if reach != reach or (reach < 0 and metric != "dot"):
+    reach = inf if isinstance(radius, int) and radius > 1e308 else float(radius)
+    if reach != reach:
+        raise ValueError("radius is NaN")
+    if metric == "cosine" and reach >= 2:
+        return inf  # opposite vectors can round to just over 2
+    if reach < 0 and metric != "dot":
         raise ValueError(f"radius must be zero or more, not {radius}")
     if isinstance(radius, np.float32) and abs(reach) < 1e38:
         # This is likely a distance that search returned, so take all that round to it.
         outward = np.nextafter(radius, np.float32(-inf if metric == "dot" else inf))
         reach = (reach + float(outward)) / 2
+        if np.float32(reach) != radius:
+            reach = nextafter(reach, float(radius))
     if metric != "euclidean":
         return {"sqeuclidean": 1, "cosine": 2, "dot": -1}[metric] * reach
     key = reach * reach
@@ -43,5 +49,6 @@ def explain_refusal(array: Array, row: int, name: str) -> NoReturn:
             "whose square would overflow; rescale it"
         )
     raise ValueError(
-        f"row {row} of {name} is zero (or below 1e-150), so it has no direction to take a cosine of"
+        f"row {row} of {name} is zero (in the gallery's dtype, or below 1e-150), so it has no "
+        "direction to take a cosine of"
     )

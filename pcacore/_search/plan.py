@@ -7,6 +7,7 @@ from math import log2
 from typing import TYPE_CHECKING
 
 from pcacore import _pool
+from pcacore._machine import memory_bytes, usable_cpus
 from pcacore._search.metrics import explain_refusal
 from pcacore._search.store import Store
 from pcacore._types import Array
@@ -50,7 +51,7 @@ def run_batches(
 
     def scan(batch: Batch, size: int, first: int, last: int) -> Iterator[None]:
         # Steps allow for a screen that prunes nothing.
-        for start, stop in _pool.steps(first, last, size * pair_cost * 2, _PANEL_UNIT):
+        for start, stop in _pool.steps(first, last, size * pair_cost * 6, _PANEL_UNIT):
             batch.scan(start, stop)
             yield
 
@@ -84,7 +85,8 @@ def _open_batch(
     own: bool,
     tree: Tree | None,
 ) -> Batch:
-    batch: Batch = store.kernels.Batch(store.gallery, rows, start, stop, k, limit, own)
+    room = 0 if k else memory_bytes() // 16 // (1 + usable_cpus())
+    batch: Batch = store.kernels.Batch(store.gallery, rows, start, stop, k, limit, own, room)
     if batch.refused >= 0:
         explain_refusal(rows, batch.refused, "queries")
     if tree:

@@ -1,0 +1,1 @@
+"""Procrustes alignment and shape models."""

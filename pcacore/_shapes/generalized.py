@@ -1,0 +1,163 @@
+"""Generalized Procrustes analysis: shapes onto their own mean."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pcacore import _kernels
+from pcacore._checks import result_type
+from pcacore._errors import ConvergenceError
+from pcacore._linalg.basis import random_rows
+from pcacore._linalg.eigen import all_eigenpairs
+from pcacore._shapes.checks import as_shapes, as_weights
+from pcacore._shapes.fitting import Fits, Rules, fit_all, sum_fitted
+from pcacore._types import Array, Doubles
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+# The mean has settled when no coordinate moves by this share of the largest.
+_TOLERANCE = 1e-12
+_MOST_ITERATIONS = 20000
+# A specimen is suspect if mirroring would leave less than this share of its distance.
+_MIRRORED_SHARE = 0.6
+_TIE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """The result of `generalized_procrustes`.
+
+    Attributes
+    ----------
+    aligned : ndarray of shape (n, p, m)
+        The shapes, centred, turned onto the mean and, if scaled, of unit centroid size.
+    mean : ndarray of shape (p, m)
+        Their mean, lying along its principal axes.
+    distance : ndarray of shape (n,)
+        Each aligned shape's distance from the mean.
+    centroid_size : ndarray of shape (n,)
+        Each input's root sum of squares about its centroid, over the landmarks that it has.
+    n_iter : int
+        How many times the mean was worked out.
+    """
+
+    aligned: Array
+    mean: Array
+    distance: Array
+    centroid_size: Array
+    n_iter: int
+
+
+def generalized_procrustes(
+    shapes: ArrayLike,
+    *,
+    scale: bool = True,
+    reflect: bool = False,
+    weights: ArrayLike | None = None,
+) -> Alignment:
+    """Align shapes to their own mean. The result does not depend on their order or their poses.
+
+    Parameters
+    ----------
+    shapes : array-like of shape (n, p, m)
+        A landmark with a NaN is left out of that specimen's fit, and stays NaN. The rest of the
+        specimen takes the position and size of the same part of the mean.
+    scale : bool, default True
+        Whether to bring every shape to unit centroid size.
+    reflect : bool, default False
+        Whether a shape may be mirrored. If not, one that looks mirrored gets a warning.
+    weights : array-like of shape (p,), optional
+        How much each landmark counts, in centroids, sizes and distances.
+
+    Returns
+    -------
+    Alignment
+        In float32 if `shapes` is float32 or float16, and otherwise in float64.
+
+    Raises
+    ------
+    ConvergenceError
+        If the mean does not settle.
+    """
+    array = as_shapes(shapes, single=False)
+    rules = Rules(as_weights(weights, array.shape[1]), bool(scale), bool(reflect))
+    return align(array, rules, result_type(array))
+
+
+def align(shapes: Array, rules: Rules, dtype: np.dtype[Any]) -> Alignment:
+    n, p, m = shapes.shape
+    if n < 1:
+        raise ValueError("shapes has no specimens")
+    weights = np.ones(p) if rules.weights is None else rules.weights
+    counts, shares = _specimens_with(shapes)[:, None], (weights / weights.sum())[:, None]
+    # Fitting to a fixed, arbitrary figure favours no specimen and no pose.
+    mean = random_rows(p, m, 0)
+    for iteration in range(1, _MOST_ITERATIONS + 1):  # noqa: B007
+        previous = mean - (shares * mean).sum(axis=0)
+        mean = sum_fitted(shapes, previous, sized_to(previous, rules)) / counts
+        mean -= (shares * mean).sum(axis=0)
+        if np.abs(mean - previous).max() <= _TOLERANCE * np.abs(mean).max():
+            break
+    else:
+        raise ConvergenceError(
+            f"the mean shape did not settle in {_MOST_ITERATIONS} iterations: the specimens have "
+            "too little in common. Check that their landmarks are in the same order."
+        )
+    mean = _on_principal_axes(mean, weights, rules.reflect)
+    fits = fit_all(shapes, mean[None], sized_to(mean, rules), dtype)
+    _warn_of_mirror_images(fits)
+    parts = (part.astype(dtype) for part in (mean, fits.figures[1], fits.figures[2]))
+    return Alignment(fits.aligned, next(parts), next(parts), next(parts), iteration)
+
+
+def sized_to(mean: Doubles, rules: Rules) -> Rules:
+    """Return the rules that give a whole shape unit size when it is fitted to a centred `mean`."""
+    squares = np.square(mean) if rules.weights is None else np.square(mean) * rules.weights[:, None]
+    return rules._replace(size_ratio=float(squares.sum() or 1) ** -0.5)
+
+
+def _specimens_with(shapes: Array) -> Array:
+    """Count the specimens that have each landmark."""
+    counts = np.full(shapes.shape[1], len(shapes))
+    if np.isnan(shapes.min()):
+        counts -= np.isnan(shapes).any(axis=2).sum(axis=0)
+    if not counts.all():
+        raise ValueError(f"landmark {counts.argmin()} is missing in every specimen; drop it")
+    return counts
+
+
+def _on_principal_axes(mean: Doubles, weights: Doubles, reflect: bool) -> Doubles:
+    """Turn the mean so that its spread falls along the axes, each farthest landmark positive."""
+    points = mean / np.abs(mean).max()
+    values, axes = all_eigenpairs(points.T * weights @ points)
+    # Equal spreads, as of a square, leave axes open. Weighting later landmarks more settles them.
+    ramp = weights * np.linspace(1, 2, len(mean)) ** 2
+    for tied in np.split(axes, 1 + np.flatnonzero(-np.diff(values) > _TIE * values[0])):
+        if len(tied) > 1:
+            flat = points @ tied.T
+            tied[:] = all_eigenpairs(flat.T * ramp @ flat)[1] @ tied
+    coordinates = axes @ mean.T
+    signed = coordinates.copy()
+    _kernels.spectral.fix_signs(signed, _TIE)
+    signs = np.where((signed == coordinates).all(axis=1), 1, -1)
+    if not reflect and np.linalg.det(axes * signs[:, None]) < 0:
+        signed[-1] *= -1
+    return np.ascontiguousarray(signed.T)
+
+
+def _warn_of_mirror_images(fits: Fits) -> None:
+    scales, distances, sizes, gains = fits.figures
+    suspect = gains > (1 - _MIRRORED_SHARE**2) * distances**2 + 1e-10 * (scales * sizes) ** 2
+    if suspect.any():
+        names = [f"specimen {index}" for index in np.flatnonzero(suspect)[:10]]
+        more = f" and {suspect.sum() - 10} more" if suspect.sum() > 10 else ""
+        warnings.warn(
+            f"{', '.join(names)}{more} would fit far better as a mirror image. Flip one axis of "
+            "any that was digitised from the other side, or align with reflect=True.",
+            stacklevel=4,
+        )

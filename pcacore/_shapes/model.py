@@ -1,0 +1,235 @@
+"""A statistical shape model: PCA in the tangent space at the mean shape."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from pcacore._checks import FLOAT64, as_real, refuse_non_finite, result_type
+from pcacore._model import Model
+from pcacore._pca.model import PCA
+from pcacore._shapes.checks import as_shapes
+from pcacore._shapes.fitting import Rules, fit_all
+from pcacore._shapes.generalized import Alignment, align, sized_to
+from pcacore._types import Array, Doubles
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+_RULES = Rules(weights=None, scale=True, reflect=False)
+# Alignment settles to about this, in units of centroid size. Smaller modes are its leftovers.
+_LEAST_DEVIATION = 1e-11
+
+
+def _from_pca(name: str) -> Any:
+    def get(self: ShapeModel) -> Any:
+        value = getattr(self._fitted(), name)
+        return value.astype(self._dtype, copy=False) if isinstance(value, np.ndarray) else value
+
+    return property(get)
+
+
+class ShapeModel(Model):
+    """The mean and the principal modes of variation of a set of shapes.
+
+    As in geomorph, shapes are brought to unit centroid size, turned onto their mean, and
+    projected orthogonally onto the tangent space there. `PCA` then runs on the flattened
+    coordinates: x, y (and z) of landmark 0, then of landmark 1, and so on.
+
+    Parameters
+    ----------
+    n_components : int, float or None, default None
+        A count, a fraction of the variance, or None for every mode that has any variance.
+
+    Attributes
+    ----------
+    mean_shape_ : ndarray of shape (p, m)
+        The shape whose scores are zero.
+    alignment_ : Alignment
+        The generalized Procrustes alignment of the training shapes.
+    components_ : ndarray of shape (n_components_, p * m)
+    explained_variance_, explained_variance_ratio_, singular_values_, noise_variance_, mean_
+        As for `PCA`.
+    n_components_, n_samples_, n_features_in_ : int
+    """
+
+    components_ = _from_pca("components_")
+    explained_variance_ = _from_pca("explained_variance_")
+    explained_variance_ratio_ = _from_pca("explained_variance_ratio_")
+    singular_values_ = _from_pca("singular_values_")
+    noise_variance_ = _from_pca("noise_variance_")
+    mean_ = _from_pca("mean_")
+    n_components_ = _from_pca("n_components_")
+    n_samples_ = _from_pca("n_samples_")
+    n_features_in_ = _from_pca("n_features_in_")
+    solver_ = _from_pca("solver_")
+
+    def __init__(self, n_components: int | float | None = None) -> None:
+        self.n_components = n_components
+
+    def fit(self, shapes: ArrayLike, y: object = None) -> Self:
+        """Align the shapes, and find their modes.
+
+        Parameters
+        ----------
+        shapes : array-like of shape (n, p, m)
+            At least two shapes, with no missing landmark.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        array = _complete(as_shapes(shapes, single=False))
+        n, p, m = array.shape
+        # Position, size and rotation each take their dimensions from a shape.
+        freedom = p * m - m - 1 - m * (m - 1) // 2 if p > m else p * (p - 1) // 2 - 1
+        if n < 2 or freedom < 1:
+            raise ValueError(
+                f"a shape model needs at least 2 specimens and 3 landmarks, not {n} and {p}"
+            )
+        alignment = align(array, _RULES, FLOAT64)
+        tangent = _to_tangent(alignment.aligned, alignment.mean)
+        wanted = min(n - 1, freedom) if self.n_components is None else self.n_components
+        pca = PCA(wanted).fit(tangent)
+        if self.n_components is None:
+            rank = int((pca.explained_variance_ > _LEAST_DEVIATION**2).sum())
+            if rank < pca.n_components_:
+                pca = PCA(max(rank, 1)).fit(tangent)
+        dtype = result_type(array)
+        parts = alignment.aligned, alignment.mean, alignment.distance, alignment.centroid_size
+        aligned, mean, distance, size = (part.astype(dtype, copy=False) for part in parts)
+        self._pca, self._pole, self._dtype = pca, alignment.mean, dtype
+        self.alignment_ = Alignment(aligned, mean, distance, size, alignment.n_iter)
+        return self
+
+    def _fitted(self) -> PCA:
+        if "_pca" not in vars(self):
+            raise self._not_fitted()
+        return self._pca
+
+    @property
+    def mean_shape_(self) -> Array:
+        mean: Array = self.mean_.reshape(self._pole.shape)
+        return mean
+
+    def _tangent(self, shapes: ArrayLike) -> tuple[Doubles, Array]:
+        """Return new shapes' tangent coordinates, and the shapes as they were given."""
+        self._fitted()
+        given = as_shapes(shapes)
+        if given.shape[-2:] != self._pole.shape:
+            raise ValueError(
+                f"shapes has (landmarks, dimensions) = {given.shape[-2:]}, but this model was "
+                f"fitted to {self._pole.shape}"
+            )
+        batch = _complete(given if given.ndim == 3 else given[None])
+        fits = fit_all(batch, self._pole[None], sized_to(self._pole, _RULES), FLOAT64)
+        return _to_tangent(fits.aligned, self._pole), given
+
+    def transform(self, shapes: ArrayLike) -> Array:
+        """Align shapes to the model's mean, and score them.
+
+        Parameters
+        ----------
+        shapes : array-like of shape (n, p, m) or (p, m)
+            In any position, size and rotation.
+
+        Returns
+        -------
+        ndarray of shape (n, n_components_) or (n_components_,)
+        """
+        tangent, given = self._tangent(shapes)
+        scores = self._pca.transform(tangent).astype(result_type(given), copy=False)
+        return scores if given.ndim == 3 else scores.reshape(-1)
+
+    def fit_transform(self, shapes: ArrayLike, y: object = None) -> Array:
+        """Fit to `shapes`, and return their scores.
+
+        Parameters
+        ----------
+        shapes : array-like of shape (n, p, m)
+        y : ignored
+
+        Returns
+        -------
+        ndarray of shape (n, n_components_)
+        """
+        return self.fit(shapes).transform(shapes)
+
+    def inverse_transform(self, scores: ArrayLike) -> Array:
+        """Rebuild shapes from their scores, in the tangent space and the pose of the mean.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n, n_components_) or (n_components_,)
+
+        Returns
+        -------
+        ndarray of shape (n, p, m) or (p, m)
+        """
+        pca, array = self._fitted(), as_real(scores, "scores")
+        if array.ndim not in (1, 2) or array.shape[-1] != pca.n_components_:
+            raise ValueError(
+                f"scores has shape {array.shape}, but this model has {pca.n_components_} components"
+            )
+        flat = pca.inverse_transform(np.atleast_2d(array))
+        return flat.reshape(array.shape[:-1] + self._pole.shape)
+
+    def mode(self, i: int, sd: ArrayLike) -> Array:
+        """Return the mean shape moved along one mode of variation.
+
+        Parameters
+        ----------
+        i : int
+            The mode, counted from 0.
+        sd : float or sequence of float
+            How many standard deviations to move, such as ``[-2, 2]``.
+
+        Returns
+        -------
+        ndarray of shape (p, m), or (len(sd), p, m) for a sequence
+        """
+        pca, steps = self._fitted(), as_real(sd, "sd")
+        if not isinstance(i, Integral) or isinstance(i, bool):
+            raise TypeError(f"the mode must be an integer, not {i!r}")
+        if not 0 <= int(i) < pca.n_components_:
+            raise ValueError(f"there is no mode {i}: this model has 0 to {pca.n_components_ - 1}")
+        refuse_non_finite(steps.reshape(-1), "sd")
+        direction = pca.components_[int(i)] * np.sqrt(pca.explained_variance_[int(i)])
+        flat: Array = pca.mean_ + steps[..., None] * direction
+        return flat.reshape(steps.shape + self._pole.shape).astype(self._dtype, copy=False)
+
+    def error_curve(self, shapes: ArrayLike) -> Array:
+        """Measure the error of rebuilt shapes against the number of modes.
+
+        Parameters
+        ----------
+        shapes : array-like of shape (n, p, m) or (p, m)
+
+        Returns
+        -------
+        ndarray of shape (n_components_ + 1,)
+            Entry j is the mean squared error of a tangent coordinate with the first j modes.
+        """
+        tangent, given = self._tangent(shapes)
+        return self._pca.error_curve(tangent).astype(result_type(given), copy=False)
+
+
+def _complete(shapes: Array) -> Array:
+    if shapes.size and np.isnan(shapes.min()):
+        specimen, landmark = np.argwhere(np.isnan(shapes).any(axis=2))[0]
+        raise ValueError(
+            f"specimen {specimen}, landmark {landmark} is missing (NaN). A shape model needs every "
+            "landmark: estimate it, or drop that specimen or that landmark."
+        )
+    return shapes
+
+
+def _to_tangent(aligned: Doubles, mean: Doubles) -> Doubles:
+    """Project unit shapes onto the plane that touches their sphere in the mean's direction."""
+    flat, pole = aligned.reshape(len(aligned), mean.size), mean.ravel() / np.linalg.norm(mean)
+    tangent: Doubles = (1 - np.einsum("ij,j->i", flat, pole))[:, None] * pole
+    tangent += flat
+    return tangent
