@@ -48,9 +48,8 @@ cdef inline unsigned rotate_pair(f64v* a, f64v* v, int i, int j) noexcept nogil:
     cdef f64v second = a[j] * a[j] + a[3 + j] * a[3 + j] + a[6 + j] * a[6 + j]
     cdef f64v across = a[i] * a[j] + a[3 + i] * a[3 + j] + a[6 + i] * a[6 + j]
     cdef f64v gap = (second - first) * f64_splat(0.5), kept
-    cdef f64v c = f64_times_sign(gap, gap) + f64_sqrt(
-        gap * gap + across * across + f64_splat(1e-300)
-    )
+    cdef f64v radius = f64_sqrt(gap * gap + across * across + f64_splat(1e-300))
+    cdef f64v c = f64_times_sign(gap, gap) + radius
     cdef f64v scale = f64_splat(1) / f64_sqrt(c * c + across * across)
     cdef f64v s = f64_times_sign(across, gap) * scale
     cdef int row

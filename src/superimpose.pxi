@@ -184,8 +184,9 @@ cdef inline void fit_group(
             for j in range(1, m):
                 value += point[j] * scaled[j * m + k]
             points[i * m + k] = value + centre[k]
-            value -= targets[i * m + k]
-            errors[k] += weights[i] * value * value
+            if job.figures != NULL:
+                value -= targets[i * m + k]
+                errors[k] += weights[i] * value * value
     for k in range(1, m):
         errors[0] += errors[k]
     if job.figures != NULL:
@@ -243,9 +244,10 @@ cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
         if job.total != NULL:
             if missing:
                 blank_missing(stage, shape.points, p, m, 0)
-            for i in range(size):
-                for lane in range(count, width):
+            for lane in range(count, width):
+                for i in range(size):
                     lane_of(&shape.points[i], lane)[0] = 0
+            for i in range(size):
                 total[i] += shape.points[i]
         else:
             if missing:

@@ -64,7 +64,7 @@ def sum_fitted(shapes: Array, reference: Doubles, rules: Rules) -> Doubles:
 
 
 def _shape_cost(p: int, m: int) -> float:
-    return 28 * p * m + (2500 if m > 2 else 300)
+    return 24 * p * m + (2500 if m > 2 else 300)
 
 
 def _blocks(start: int, stop: int, size: int) -> list[tuple[int, int]]:

@@ -20,8 +20,9 @@ from pcacore._types import Array, Doubles
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-# The mean has settled when no coordinate moves by this share of the largest.
+# How far the mean may be from its limit, as a share of its largest coordinate.
 _TOLERANCE = 1e-12
+_ROUNDING = 1e-13
 _MOST_ITERATIONS = 20000
 # A specimen is suspect if mirroring would leave less than this share of its distance.
 _MIRRORED_SHARE = 0.6
@@ -96,12 +97,14 @@ def align(shapes: Array, rules: Rules, dtype: np.dtype[Any]) -> Alignment:
     weights = np.ones(p) if rules.weights is None else rules.weights
     counts, shares = _specimens_with(shapes)[:, None], (weights / weights.sum())[:, None]
     # Fitting to a fixed, arbitrary figure favours no specimen and no pose.
-    mean = random_rows(p, m, 0)
-    for iteration in range(1, _MOST_ITERATIONS + 1):  # noqa: B007
+    mean, move = random_rows(p, m, 0), 1.0
+    for iteration in range(1, _MOST_ITERATIONS + 1):
         previous = mean - (shares * mean).sum(axis=0)
         mean = sum_fitted(shapes, previous, sized_to(previous, rules)) / counts
         mean -= (shares * mean).sum(axis=0)
-        if np.abs(mean - previous).max() <= _TOLERANCE * np.abs(mean).max():
+        last_move, move = move, float(np.abs(mean - previous).max() / np.abs(mean).max())
+        # Moves shrink geometrically, so the last two tell how far the mean has still to go.
+        if move <= _ROUNDING or (iteration > 2 and move**2 <= _TOLERANCE * (last_move - move)):
             break
     else:
         raise ConvergenceError(
