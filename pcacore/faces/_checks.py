@@ -1,0 +1,153 @@
+"""Labels, training images, and probes checked against what a model was trained on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from pcacore._checks import refuse_non_finite
+from pcacore._types import Array
+from pcacore.image._stack import as_stack, pixel
+
+# Resampling overshoots, so pictures in 0-1 may reach this.
+_UNIT_PEAK = 1.5
+# The usual ranges are 255 or more times apart, and lighting never makes up this factor.
+_OTHER_RANGE = 8
+# With less contrast than this, a picture is blank in either range.
+_BLANK = 0.05
+
+
+def as_labels(labels: Any, count: int, name: str = "labels") -> Array:
+    """Return a new 1-D array of `count` strings or integers, each still equal to what was given.
+
+    A lone label stands for all `count` samples only if `count` is 1.
+    """
+    # NumPy would turn [1, "ann"] into text, and a huge integer into a float.
+    array = np.array(labels) if hasattr(labels, "dtype") else np.array(labels, dtype=object)
+    if array.ndim > 1 or array.size != count:
+        raise ValueError(
+            f"{name} must hold one label for each of the {count} samples, "
+            f"but has shape {array.shape}"
+        )
+    array = array.reshape(count)
+    if array.dtype.kind in "biuUS":
+        return array
+    values = list(array)
+    for index, value in enumerate(values):
+        whole = isinstance(value, (float, np.floating)) and float(value).is_integer()
+        if not (whole or isinstance(value, (str, bytes, Integral, np.bool_))):
+            raise TypeError(f"{name} must be strings or integers, but label {index} is {value!r}")
+    if array.dtype.kind == "O" and len({type(value) for value in values}) == 1:
+        plain = np.array(values)
+        # Subclasses, such as enumerations, would lose their type.
+        if isinstance(values[0], np.generic) or type(values[0]) is type(plain.item(0)):
+            return plain if plain.tolist() == values else array
+    return array
+
+
+def join_labels(first: Array, second: Array) -> Array:
+    """Concatenate labels without turning integers into text or floats."""
+    alike = first.dtype.kind == second.dtype.kind
+    return np.concatenate([first, second], dtype=None if alike else object)
+
+
+def encode_labels(labels: Array) -> tuple[Array, Array]:
+    """Return the distinct labels, sorted with numbers before text, and each label's index there."""
+    if labels.dtype.kind != "O":
+        return np.unique(labels, return_inverse=True)
+    ordered = sorted(set(labels), key=lambda x: (isinstance(x, bytes), isinstance(x, str), x))
+    codes = {label: code for code, label in enumerate(ordered)}
+    return np.array(ordered, object), np.array([codes[label] for label in labels], np.intp)
+
+
+def accuracy(predicted: Any, labels: Any) -> float:
+    """Return the share of `predicted` labels, or of one, that equal `labels`."""
+    found = np.atleast_1d(np.asarray(predicted, object))
+    if not len(found):
+        raise ValueError("there are no samples to score")
+    return float(np.mean(found == as_labels(labels, len(found)).astype(object)))
+
+
+def training_set(images: Any, labels: Any) -> tuple[Array, Array, ImageFormat]:
+    """Return at least two finite images as (n, h, w), their labels, and their format."""
+    stack, single = as_stack(images)
+    if len(stack) < 2:
+        hint = " If its rows are flattened images, reshape it to (n, h, w)." if single else ""
+        raise ValueError(
+            "images must be a stack (n, h, w) of at least 2 images, "
+            f"but has shape {stack.shape[single:]}.{hint}"
+        )
+    peak = float(_extremes(stack, "images")[1].max())
+    # However dark they are, integer pictures are not in 0-1.
+    unit = stack.dtype.kind in "bf" and peak <= _UNIT_PEAK
+    image_format = ImageFormat((stack.shape[1], stack.shape[2]), peak, unit)
+    return stack, as_labels(labels, len(stack)), image_format
+
+
+@dataclass(frozen=True)
+class ImageFormat:
+    """The size of the training images, their brightest pixel, and whether they were in 0-1."""
+
+    shape: tuple[int, int]
+    peak: float
+    unit: bool
+
+    def probes(self, images: Any, name: str = "images") -> tuple[Array, bool]:
+        """Return finite images of this format as (n, h, w), and whether one (h, w) was given."""
+        stack, single = as_stack(images, name, plain=self.shape[1] in (3, 4))
+        if stack.shape[1:] != self.shape:
+            self._refuse_size(stack.shape[single:], name)
+        if len(stack):
+            self._check_range(stack, name)
+        return stack, single
+
+    def _refuse_size(self, shape: tuple[int, ...], name: str) -> None:
+        height, width = self.shape
+        if shape[-2:] == (width, height):
+            advice = f"They look transposed: pass {name}.swapaxes(-1, -2)."
+        elif shape[:2] == self.shape:
+            advice = "The last axis must be the width: move the images' axis to the front."
+        elif shape[-1] == height * width:
+            advice = f"They look flattened: pass {name}.reshape(-1, {height}, {width})."
+        else:
+            advice = "Crop and resize them as the training images were."
+        raise ValueError(
+            f"{name} has shape {shape}, but this model was trained on images {height} high and "
+            f"{width} wide. {advice}"
+        )
+
+    def _check_range(self, stack: Array, name: str) -> None:
+        deep = self.peak > 255 * _OTHER_RANGE
+        trained = f"this model was trained on values up to {self.peak:g}"
+        if stack.dtype == np.uint8 and not self.unit:
+            if deep and stack.min() < stack.max():
+                raise ValueError(f"{name} holds bytes, in 0-255, but {trained}. Rescale them.")
+            return
+        lows, highs = _extremes(stack, name)
+        bright = highs > _OTHER_RANGE * (1 if self.unit else max(self.peak, 255))
+        if bright.any():
+            index = int(bright.argmax())
+            advice = "Rescale it."
+            if self.unit and highs[index] <= 255 * _UNIT_PEAK:
+                trained, advice = "this model was trained on 0-1", "If it is in 0-255, divide it."
+            raise ValueError(f"image {index} reaches {highs[index]:g}, but {trained}. {advice}")
+        if stack.dtype.kind == "f" and self.peak > _OTHER_RANGE * _UNIT_PEAK:
+            small = (highs <= _UNIT_PEAK) & (lows >= -_UNIT_PEAK) & (highs > lows + _BLANK)
+            for index in np.flatnonzero(small).tolist():
+                # A picture in 0-255 that is this dark has only whole values.
+                if (stack[index] % 1).any():
+                    raise ValueError(
+                        f"image {index} looks scaled to 0-1, but {trained}. "
+                        + ("Rescale it." if deep else "For 0-255, multiply it by 255.")
+                    )
+
+
+def _extremes(stack: Array, name: str) -> tuple[Array, Array]:
+    """Return each image's darkest and brightest value, refusing NaN and infinity."""
+    lows, highs = stack.min(axis=(1, 2)), stack.max(axis=(1, 2))
+    if not (np.isfinite(lows).all() and np.isfinite(highs).all()):
+        refuse_non_finite(stack, name, pixel)
+    return lows.astype(np.float64), highs.astype(np.float64)
