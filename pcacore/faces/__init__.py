@@ -1,0 +1,5 @@
+"""Face recognition."""
+
+from pcacore.faces._rbf import RBFNetwork
+
+__all__ = ["RBFNetwork"]
