@@ -1,0 +1,5 @@
+"""Image transforms and features."""
+
+from pcacore.image._gabor import GaborBank
+
+__all__ = ["GaborBank"]
