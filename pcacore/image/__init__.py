@@ -1,5 +1,6 @@
 """Image transforms and features."""
 
 from pcacore.image._gabor import GaborBank
+from pcacore.image._wavelet import wavelet_lowpass
 
-__all__ = ["GaborBank"]
+__all__ = ["GaborBank", "wavelet_lowpass"]
