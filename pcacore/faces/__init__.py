@@ -1,5 +1,6 @@
 """Face recognition."""
 
+from pcacore.faces._eigenfaces import Eigenfaces, Identification
 from pcacore.faces._rbf import RBFNetwork
 
-__all__ = ["RBFNetwork"]
+__all__ = ["Eigenfaces", "Identification", "RBFNetwork"]

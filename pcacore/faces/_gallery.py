@@ -1,0 +1,26 @@
+"""The enrolled faces as points in face space, and who is nearest to a probe."""
+
+import numpy as np
+
+from pcacore._search.index import ExactIndex
+from pcacore._types import Array
+from pcacore.faces._checks import encode_labels
+
+
+class Gallery:
+    """Labelled `scores`, matched one by one or, if `by_mean`, as each person's mean."""
+
+    def __init__(self, scores: Array, labels: Array, by_mean: bool) -> None:
+        self.scores, self.labels, self.by_mean = scores.astype(np.float64), labels, by_mean
+        self.classes, self.codes = encode_labels(labels)
+        points, self._names = self.scores, labels
+        if by_mean:
+            sums = np.zeros((len(self.classes), scores.shape[1]))
+            np.add.at(sums, self.codes, self.scores)
+            points, self._names = sums / np.bincount(self.codes)[:, None], self.classes
+        self._index = ExactIndex(points)
+
+    def nearest(self, scores: Array) -> tuple[Array, Array]:
+        """Return the label of each row's match, and the distance to it."""
+        distances, indices = self._index.search(scores, 1)
+        return self._names[indices[:, 0]], distances[:, 0]

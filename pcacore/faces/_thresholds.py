@@ -1,0 +1,94 @@
+"""Default thresholds for open-set recognition, from the training faces alone.
+
+A face that helped to build the eigenfaces lies nearer to face space, and further from other
+people within it, than a new one will. So whole people are held out, and play the strangers to a
+model fitted without them. Their distances are close to log-normal, and a bound from the mean and
+spread of the logarithms is steadier than a quantile in the tail.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacore._pca.model import PCA
+from pcacore._types import Array
+from pcacore.faces._gallery import Gallery
+
+_FOLDS = 5
+# In standard deviations: 4% of strangers match more closely, and 0.02% of faces lie further out.
+_MATCH_DEVIATIONS = -1.75
+_FACE_DEVIATIONS = 3.5
+# A handful of faces can agree by chance. The logarithms of many spread by at least this.
+_LEAST_SPREAD = 0.1
+# With too few people to spare any: the share of the way to the next person that still matches.
+_SHARE_OF_GAP = 0.6
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The largest distance to a match, and from face space: as it is, and over the contrast."""
+
+    match: float
+    face: float
+    face_per_contrast: float
+
+
+def face_distances(pca: PCA, rows: Array) -> Array:
+    """Return the Euclidean distance of each row from face space."""
+    if not len(rows):
+        return np.empty(0)
+    distances: Array = np.sqrt(pca.reconstruction_error(rows).astype(np.float64) * rows.shape[1])
+    return distances
+
+
+def contrasts(rows: Array) -> Array:
+    """Return the Euclidean distance of each row from the nearest blank picture."""
+    # A row at a time, so that the stack is never widened as a whole.
+    deviations = np.array([row.std(dtype=np.float64) for row in rows])
+    distances: Array = deviations * np.sqrt(rows.shape[1])
+    return distances
+
+
+def calibrate(rows: Array, gallery: Gallery, n_components: int) -> Thresholds:
+    """Choose thresholds for the `gallery` that was fitted to `rows`."""
+    people = len(gallery.classes)
+    folds = (gallery.codes if people > 1 else np.arange(len(rows))) % _FOLDS
+    from_space, to_match = np.empty(len(rows)), np.empty(len(rows))
+    for fold in np.unique(folds):
+        held = folds == fold
+        kept = np.flatnonzero(~held)
+        kept = np.resize(kept, max(len(kept), 2))  # PCA needs two rows
+        pca = PCA(min(n_components, len(kept) - 1))
+        others = Gallery(pca.fit_transform(rows[kept]), gallery.codes[kept], gallery.by_mean)
+        from_space[held] = face_distances(pca, rows[held])
+        to_match[held] = others.nearest(pca.transform(rows[held]))[1]
+
+    contrast = contrasts(rows)
+    relative = from_space[contrast > 0] / contrast[contrast > 0]
+    return Thresholds(
+        _bound(to_match, _MATCH_DEVIATIONS) if people >= _FOLDS else _match_among_few(gallery),
+        # Where face space holds every picture, as it can with tiny ones, only rounding is left.
+        max(_bound(from_space, _FACE_DEVIATIONS), 1e-4 * float(contrast.max())),
+        max(_bound(relative, _FACE_DEVIATIONS), 1.0),
+    )
+
+
+def _bound(distances: Array, deviations: float) -> float:
+    """Return the value so many standard deviations from the mean, on a logarithmic scale."""
+    # A picture filed under two names is at no distance but rounding, and would swamp the spread.
+    logs = np.log(distances[distances > 1e-4 * distances.max(initial=0)])
+    if not len(logs):
+        return 0.0
+    return float(np.exp(logs.mean() + deviations * max(logs.std(), _LEAST_SPREAD)))
+
+
+def _match_among_few(gallery: Gallery) -> float:
+    """Return a match threshold from the distances between people, or within the only one."""
+    scores, codes = gallery.scores, gallery.codes
+    if len(gallery.classes) == 1:
+        return float(Gallery(scores, codes, by_mean=True).nearest(scores)[1].max())
+    gaps = [
+        Gallery(scores[~own], codes[~own], gallery.by_mean).nearest(scores[own])[1]
+        for own in (codes == code for code in range(len(gallery.classes)))
+    ]
+    return _SHARE_OF_GAP * float(np.median(np.concatenate(gaps)))
