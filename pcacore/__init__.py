@@ -3,7 +3,8 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from pcacore._errors import ConvergenceError, NotFittedError, TooLargeError
+from pcacore._errors import ConvergenceError, ConvergenceWarning, NotFittedError, TooLargeError
+from pcacore._ica.model import FastICA
 from pcacore._info import Info, __version__, info
 from pcacore._pca.model import PCA
 from pcacore._pool import threads
@@ -16,7 +17,9 @@ __all__ = [
     "PCA",
     "Alignment",
     "ConvergenceError",
+    "ConvergenceWarning",
     "ExactIndex",
+    "FastICA",
     "Info",
     "NotFittedError",
     "ShapeModel",
@@ -30,11 +33,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from pcacore import faces as faces
+    from pcacore import image as image
     from pcacore import io as io
 else:
 
     def __getattr__(name):
         # Subpackages load on first use, which keeps the import quick.
-        if name in ("io",):
+        if name in ("faces", "image", "io"):
             return _import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,3 +11,7 @@ class TooLargeError(ValueError, MemoryError):
 
 class ConvergenceError(RuntimeError):
     """An iteration could not reach the accuracy that pcacore promises."""
+
+
+class ConvergenceWarning(UserWarning):
+    """An iteration stopped at its limit. The result is usable, but had not settled."""

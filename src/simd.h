@@ -45,12 +45,16 @@ typedef int16_t code_t;
 typedef double f64v VECTOR(VECTOR_BYTES);
 typedef float f32v VECTOR(VECTOR_BYTES);
 typedef int32_t i32v VECTOR(VECTOR_BYTES);
+typedef uint64_t u64v VECTOR(VECTOR_BYTES);
+typedef uint32_t u32v VECTOR(VECTOR_BYTES);
 #define separate_void __attribute__((noinline)) void
 #define prefetch(address) __builtin_prefetch((const void *)(address), 0, 2)
 #else
 typedef double f64v;
 typedef float f32v;
 typedef int32_t i32v;
+typedef uint64_t u64v;
+typedef uint32_t u32v;
 #define separate_void void
 #define prefetch(address) ((void)(address))
 #endif
@@ -116,12 +120,63 @@ static inline f32v f32_sqrt(f32v x) { return sqrtf(x); }
 
 #if defined(VECTOR_BYTES)
 #define i32_to_f32(x) __builtin_convertvector(x, f32v)
+typedef float f32half VECTOR(VECTOR_BYTES / 2);
+#define f64_store_narrowed(p, x) (*(f32half *)(p) = __builtin_convertvector(x, f32half))
 typedef int64_t i64v VECTOR(VECTOR_BYTES);
 #define f64_times_sign(x, of) ((f64v)((i64v)(x) ^ ((i64v)(of) & INT64_MIN)))
 #else
 #define i32_to_f32(x) ((float)(x))
+#define f64_store_narrowed(p, x) (*(p) = (float)(x))
 #define f64_times_sign(x, of) ((x) * copysign(1, of))
 #endif
+
+/* Transpose as many vectors as one has lanes, by swapping ever smaller blocks. */
+#if defined(__clang__)
+#define shuffle(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define shuffle(a, b, ...) __builtin_shuffle(a, b, (i64v){__VA_ARGS__})
+#endif
+#define pick(j, h, n, up) ((j & h ? n + j - h : j) + up * h)
+#if VECTOR_BYTES == 64
+#define picks(h, up) pick(0, h, 8, up), pick(1, h, 8, up), pick(2, h, 8, up), pick(3, h, 8, up), \
+                     pick(4, h, 8, up), pick(5, h, 8, up), pick(6, h, 8, up), pick(7, h, 8, up)
+#elif VECTOR_BYTES == 32
+#define picks(h, up) pick(0, h, 4, up), pick(1, h, 4, up), pick(2, h, 4, up), pick(3, h, 4, up)
+#else
+#define picks(h, up) pick(0, h, 2, up), pick(1, h, 2, up)
+#endif
+#define swap_blocks(rows, h)                                     \
+    for (int i = 0; i < VECTOR_BYTES / 8; i++)                   \
+        if (!(i & h)) {                                          \
+            f64v a = rows[i], b = rows[i + h];                   \
+            rows[i] = shuffle(a, b, picks(h, 0));                \
+            rows[i + h] = shuffle(a, b, picks(h, 1));            \
+        }
+
+static inline void f64_transpose(f64v *rows) {
+    (void)rows;
+#if VECTOR_BYTES >= 64
+    swap_blocks(rows, 4)
+#endif
+#if VECTOR_BYTES >= 32
+    swap_blocks(rows, 2)
+#endif
+#if VECTOR_BYTES >= 16
+    swap_blocks(rows, 1)
+#endif
+}
+
+/* 2 to the power n, where `shifted` is the integer n plus 1.5 times 2^52 (2^23 in float32). */
+static inline f64v f64_power_of_two(f64v shifted) {
+    union { f64v real; u64v bits; } x = {shifted};
+    x.bits = (x.bits + 1023) << 52;
+    return x.real;
+}
+static inline f32v f32_power_of_two(f32v shifted) {
+    union { f32v real; u32v bits; } x = {shifted};
+    x.bits = (x.bits + 127) << 23;
+    return x.real;
+}
 
 /* Half h of x as doubles. A scalar is its own first half. */
 #if defined(PCACORE_AVX512)

@@ -6,7 +6,10 @@ from libc.string cimport memcpy, memset
 
 from matrix cimport Matrix, describe, read
 from scratch cimport Scratch, release, reserve, take
-from simd cimport f64_positive, f64_splat, f64_sqrt, f64v, lane_sum, prefetch
+from simd cimport (
+    f64_positive, f64_splat, f64_sqrt, f64_store_narrowed, f64_transpose, f64v, lane_sum, prefetch,
+    real,
+)
 
 cdef enum:
     SCALE, DISTANCE, SIZE, MIRROR_GAIN  # rows of the figures
@@ -47,12 +50,19 @@ cdef void load(
     const Matrix* matrix, Py_ssize_t first, int count, double* stage, f64v* out
 ) noexcept nogil:
     """Put a row in each lane. Lanes past `count` repeat the last row."""
-    cdef Py_ssize_t size = matrix.columns, i
+    cdef Py_ssize_t size = matrix.columns, whole = size - size % lane_count(), i
+    cdef f64v[8] square
     cdef int lane
     read(matrix, first, count, 0, size, stage, size)
     for lane in range(count, lane_count()):
         memcpy(stage + lane * size, stage + (count - 1) * size, size * 8)
-    for i in range(size):
+    for i from 0 <= i < whole by lane_count():
+        for lane in range(lane_count()):
+            square[lane] = (<f64v*>(stage + lane * size + i))[0]
+        f64_transpose(square)
+        for lane in range(lane_count()):
+            out[i + lane] = square[lane]
+    for i in range(whole, size):
         for lane in range(lane_count()):
             lane_of(&out[i], lane)[0] = stage[lane * size + i]
 
@@ -123,18 +133,24 @@ cdef void blank_missing(
 
 
 cdef inline void store_lanes(
-    const f64v* source, Py_ssize_t size, int count, const char* out, int itemsize
+    const f64v* source, Py_ssize_t size, int count, real* out
 ) noexcept nogil:
     """Write each of the first `count` lanes as a row of `size` floats."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t whole = size - size % lane_count() if count == lane_count() else 0, i
+    cdef f64v[8] square
     cdef int lane
+    for i from 0 <= i < whole by lane_count():
+        for lane in range(lane_count()):
+            square[lane] = source[i + lane]
+        f64_transpose(square)
+        for lane in range(lane_count()):
+            if real is double:
+                (<f64v*>(out + lane * size + i))[0] = square[lane]
+            else:
+                f64_store_narrowed(out + lane * size + i, square[lane])
     for lane in range(count):
-        if itemsize == 8:
-            for i in range(size):
-                (<double*>out)[lane * size + i] = lane_of(&source[i], lane)[0]
-        else:
-            for i in range(size):
-                (<float*>out)[lane * size + i] = <float>lane_of(&source[i], lane)[0]
+        for i in range(whole, size):
+            out[lane * size + i] = <real>lane_of(&source[i], lane)[0]
 
 
 cdef inline void fit_group(
@@ -194,8 +210,8 @@ cdef inline void fit_group(
         figures[MIRROR_GAIN] = f64_splat(2) * scale * sizes * turn.mirror
         for j in range(4):
             memcpy(job.figures + j * job.aligned.rows + first, &figures[j], count * 8)
-        store_lanes(turn.matrix, m * m, count, <char*>(job.rotations + first * m * m), 8)
-        store_lanes(shift, m, count, <char*>(job.translations + first * m), 8)
+        store_lanes(turn.matrix, m * m, count, job.rotations + first * m * m)
+        store_lanes(shift, m, count, job.translations + first * m)
 
 
 cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
@@ -252,10 +268,10 @@ cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
         else:
             if missing:
                 blank_missing(stage, shape.points, p, m, NAN)
-            store_lanes(
-                shape.points, size, count, job.aligned.data + first * job.aligned.row_stride,
-                job.aligned.itemsize,
-            )
+            if job.aligned.itemsize == 8:
+                store_lanes(shape.points, size, count, <double*>job.aligned.data + first * size)
+            else:
+                store_lanes(shape.points, size, count, <float*>job.aligned.data + first * size)
     for i in range(size if job.total != NULL else 0):
         job.total[i] += lane_sum(total[i])
     release(&scratch)

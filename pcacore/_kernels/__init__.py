@@ -18,7 +18,7 @@ except ModuleNotFoundError as error:
         "source tree, it shadows the installed package: run Python from another folder, or with -P."
     ) from error
 
-_MODULES = ("products", "spectral", "search", "shapes")
+_MODULES = ("products", "spectral", "search", "shapes", "wavelet", "gabor", "ica")
 
 AVAILABLE = instruction_sets()
 
@@ -42,10 +42,13 @@ def _load(module: str) -> ModuleType:
 
 
 if TYPE_CHECKING:
+    from pcacore._kernels import gabor as gabor
+    from pcacore._kernels import ica as ica
     from pcacore._kernels import products as products
     from pcacore._kernels import search as search
     from pcacore._kernels import shapes as shapes
     from pcacore._kernels import spectral as spectral
+    from pcacore._kernels import wavelet as wavelet
 else:
     __getattr__ = _load
 

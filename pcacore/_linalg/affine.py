@@ -33,18 +33,21 @@ class AffineMap:
         self._base = np.zeros((1, 1)) if base is None else base[None]
         self._thin = _kernels.products.Thin(matrix, transpose, frame, base, dtype).apply
 
-    def apply(self, array: Array) -> Array:
+    def apply(self, array: Array, out: Array | None = None) -> Array:
         """Map each row. Raise, naming the place, if the input or the result is not finite."""
-        out, finite = self._thin(array) if len(array) <= _MOST_THIN_ROWS else self._tiled(array)
+        if out is None and len(array) <= _MOST_THIN_ROWS:
+            out, finite = self._thin(array)
+        else:
+            out, finite = self._tiled(array, out)
         if not finite:
             explain_non_finite(array, out, "X")
         return out
 
-    def _tiled(self, array: Array) -> tuple[Array, bool]:
+    def _tiled(self, array: Array, out: Array | None) -> tuple[Array, bool]:
         shape, working = (len(array), len(self._rows)), self._rows.dtype.char
         size = shape[0] * shape[1] * self._dtype.itemsize
         require_memory(size, "the result", "Pass fewer rows at a time.")
-        out = np.empty(shape, self._dtype)
+        out = np.empty(shape, self._dtype) if out is None else out
         left = _kernels.products.Reader(array, self._frame, working)
         right = products.read(self._rows, working)
         return out, products.multiply_into(out, left, right, self._base)

@@ -39,24 +39,34 @@ class Subspace:
 
     def projection(self, dtype: np.dtype[Any], factors: Doubles | None) -> AffineMap:
         """Return the map from rows to their coordinates, each axis times its factor."""
-        axes, frame = self._working_copies(dtype)
         if factors is not None:
-            axes, frame = self._scaled(axes * factors[:, None], frame)
+            return self.mapping(self.axes * factors[:, None], dtype)
+        axes, frame = self._working_copies(dtype)
         return AffineMap(axes, True, frame, None, dtype)
 
     def restoration(self, dtype: np.dtype[Any], factors: Doubles | None) -> AffineMap:
         """Return the map from coordinates, each times its factor, back to rows."""
-        axes, frame = self._working_copies(dtype)
         if self.standardized or factors is not None:
-            scaled = axes / self.frame[SCALE] * (1 if factors is None else factors[:, None])
-            axes, _ = self._scaled(scaled, frame)
-        return AffineMap(axes, False, None, centre_of(self.frame), dtype)
+            weights = 1 if factors is None else factors[:, None]
+            return self.mapping_back(self.axes / self.frame[SCALE] * weights, dtype)
+        return AffineMap(self._working_copies(dtype)[0], False, None, centre_of(self.frame), dtype)
 
-    def _scaled(self, axes: Doubles, frame: Array) -> tuple[Array, Array]:
-        """Return scaled axes in the frame's type, or both in float64 if they would not fit."""
-        if frame.dtype == FLOAT32 and 1e-20 < np.abs(axes).max() < 1e30:
-            return axes.astype(FLOAT32), frame
-        return axes, self.frame
+    def mapping(self, vectors: Doubles, dtype: np.dtype[Any]) -> AffineMap:
+        """Return the map from rows, in the frame, to their products with `vectors`."""
+        vectors, frame = self._narrowed(vectors, dtype)
+        return AffineMap(vectors, True, frame, None, dtype)
+
+    def mapping_back(self, vectors: Doubles, dtype: np.dtype[Any]) -> AffineMap:
+        """Return the map from weights to the mean plus that combination of `vectors`."""
+        vectors = self._narrowed(vectors, dtype)[0]
+        return AffineMap(vectors, False, None, centre_of(self.frame), dtype)
+
+    def _narrowed(self, vectors: Doubles, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+        """Return `vectors` and the frame, in float32 if the axes would be and the values fit."""
+        frame = self._working_copies(dtype)[1]
+        if frame.dtype == FLOAT32 and 1e-20 < np.abs(vectors).max() < 1e30:
+            return vectors.astype(FLOAT32), frame
+        return vectors, self.frame
 
     def map_residuals(
         self, array: Array, work: Callable[[Doubles, Doubles], _Result]

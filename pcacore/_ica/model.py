@@ -1,0 +1,193 @@
+"""The FastICA model."""
+
+from __future__ import annotations
+
+import warnings
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from pcacore import _kernels
+from pcacore._checks import FLOAT64, as_matrix, result_type
+from pcacore._errors import ConvergenceWarning
+from pcacore._ica.rotation import ALGORITHMS, FUNCTIONS, Samples
+from pcacore._linalg.products import combine
+from pcacore._machine import require_memory
+from pcacore._model import Model
+from pcacore._pca.model import PCA
+from pcacore._pca.subspace import Subspace
+from pcacore._types import Array
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+class FastICA(Model):
+    """Independent component analysis by the fixed-point method of Hyvärinen (1999).
+
+    The data is whitened by `PCA`, then turned so that its coordinates are as far from Gaussian
+    as they can be. Sources have mean 0 and variance 1 (divisor n), in no particular order.
+
+    Parameters
+    ----------
+    n_components : int, float or None, default None
+        How many principal components to unmix, as for `PCA`. It is reduced to the data's rank.
+    fun : {"logcosh", "exp", "cube"}, default "logcosh"
+        The contrast function. ``"exp"`` is the Gaussian one, and the most robust to outliers.
+    algorithm : {"parallel", "deflation"}, default "parallel"
+        Whether to find all sources together, or one at a time.
+    max_iter : int, default 200
+        If the sources have not settled by then, `fit` gives a `ConvergenceWarning`.
+    tol : float, default 1e-4
+        Sources have settled when 1 - |cos| of each one's last turn is below this.
+    random_state : int, default 0
+        Seeds the start, as it does in scikit-learn.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, n_features_in_)
+        The unmixing matrix: ``sources = (X - mean_) @ components_.T``.
+    mixing_ : ndarray of shape (n_features_in_, n_components_)
+        Its pseudo-inverse. The entry of largest magnitude in each column is positive.
+    whitening_ : ndarray of shape (n_components_, n_features_in_)
+        The part of `components_` that comes before the rotation.
+    mean_ : ndarray of shape (n_features_in_,)
+    n_components_, n_features_in_, n_iter_ : int
+    """
+
+    def __init__(
+        self,
+        n_components: int | float | None = None,
+        *,
+        fun: str = "logcosh",
+        algorithm: str = "parallel",
+        max_iter: int = 200,
+        tol: float = 1e-4,
+        random_state: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.fun = fun
+        self.algorithm = algorithm
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Find the independent sources of `X`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        self._check_options()
+        array = as_matrix(X)
+        n, dtype = len(array), result_type(array)
+        pca = PCA(self.n_components).fit(array)
+        fit = pca._fit
+        varying = np.flatnonzero(fit.whitening)
+        if not len(varying):
+            raise ValueError("X has no variance, so it has no sources to separate")
+        count, frame = len(varying), fit.subspace.frame
+        require_memory(n * count * dtype.itemsize, f"whitening {n} rows")
+        axes = fit.axes[varying].astype(FLOAT64)
+        # Signs that scikit-learn's whitening has too, so that a seed leads to the same sources.
+        axes *= np.where(axes[:, :1] < 0, -1, 1)
+        factors = fit.whitening[varying, None] * (n / (n - 1)) ** 0.5
+        whitening = axes * factors
+        samples = Samples.blank(n, count, dtype)
+        fit.subspace.mapping(whitening, dtype).apply(array, samples.padded[:n])
+
+        start = np.random.RandomState(self.random_state).normal(size=(count, count))
+        rotation, self.n_iter_, settled = ALGORITHMS[self.algorithm](
+            samples, start, self.fun, int(self.max_iter), float(self.tol)
+        )
+        if not settled:
+            warnings.warn(
+                f"FastICA did not converge in {self.max_iter} iterations. Raise max_iter or tol, "
+                "or ask for fewer components: Gaussian sources cannot be told apart.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        mixing = combine(rotation, axes / factors)
+        signs = mixing.copy()
+        _kernels.spectral.fix_signs(signs, 1e-6)
+        rotation *= np.where((signs == mixing).all(axis=1, keepdims=True), 1, -1)
+
+        self._subspace = Subspace(axes.astype(dtype), frame, False)
+        self._unmixing, self._mixing = combine(rotation, whitening), signs
+        self.components_ = self._unmixing.astype(dtype, copy=False)
+        self.mixing_ = self._mixing.T.astype(dtype, copy=False)
+        self.whitening_ = whitening.astype(dtype, copy=False)
+        self.mean_ = pca.mean_
+        self.n_components_, self.n_features_in_ = count, array.shape[1]
+        return self
+
+    def _check_options(self) -> None:
+        for name, choices in (("fun", FUNCTIONS), ("algorithm", tuple(ALGORITHMS))):
+            if not isinstance(value := getattr(self, name), str) or value not in choices:
+                raise ValueError(f"{name} must be one of {choices}, not {value!r}")
+        numbers = ("max_iter", Integral, 1), ("random_state", Integral, 0), ("tol", Real, 0)
+        for name, kind, least in numbers:
+            number: Any = getattr(self, name)
+            if not isinstance(number, kind):
+                what = "an integer" if kind is Integral else "a number"
+                raise TypeError(f"{name} must be {what}, not {number!r}")
+            if not getattr(self, name) >= least:
+                raise ValueError(f"{name} must be at least {least}, not {number}")
+
+    def _rows(self, X: ArrayLike, attribute: str, what: str) -> Array:
+        if "_subspace" not in vars(self):
+            raise self._not_fitted()
+        array, width = as_matrix(X), getattr(self, attribute)
+        if array.shape[1] != width:
+            raise ValueError(f"X has {array.shape[1]} columns, but this FastICA has {width} {what}")
+        return array
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Recover the sources of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features_in_)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components_)
+        """
+        array = self._rows(X, "n_features_in_", "features")
+        return self._subspace.mapping(self._unmixing, result_type(array)).apply(array)
+
+    def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
+        """Fit to `X`, and return its sources.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components_)
+        """
+        array = as_matrix(X)
+        return self.fit(array).transform(array)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Mix sources back into rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components_)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features_in_)
+        """
+        sources = self._rows(X, "n_components_", "sources")
+        return self._subspace.mapping_back(self._mixing, result_type(sources)).apply(sources)

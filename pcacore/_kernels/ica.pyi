@@ -1,0 +1,7 @@
+from pcacore._types import Array, Doubles
+
+BLOCK_SAMPLES: int
+
+def add_step(
+    samples: Array, vectors: Doubles, function: int, start: int, stop: int, out: Doubles
+) -> None: ...
