@@ -13,8 +13,7 @@ from matrix cimport Matrix, describe, read
 from rows cimport largest_magnitude
 from scratch cimport Scratch, release, reserve, take
 from simd cimport (
-    add_product, broadcast, ceil_div, clear, f32v, f64v, lanes, real, realv, round_up,
-    separate_void,
+    broadcast, ceil_div, clear, f32v, f64v, lanes, real, realv, round_up, separate_void,
 )
 
 cdef extern from "<math.h>" nogil:
@@ -67,6 +66,11 @@ cdef inline Py_ssize_t mirrored(Py_ssize_t index, Py_ssize_t size) noexcept nogi
     return index if index < size else 2 * size - 1 - index
 
 
+cdef inline realv load_once(const realv* source) noexcept nogil:
+    """Load into a register. GCC would load again for each use, and loads are the bottleneck."""
+    return (<volatile realv*>source)[0] if lanes(source) > 1 else source[0]
+
+
 cdef inline void filter_strip(
     const realv* kind, const real* source, const Py_ssize_t* offsets, const real* taps,
     Py_ssize_t radius, bint waves, real* cosine, real* sine,
@@ -88,10 +92,10 @@ cdef inline void filter_strip(
         broadcast(&even_tap, taps + 2 * k)
         broadcast(&odd_tap, taps + 2 * k + 1)
         for v in range(STRIP):
-            a, b = before[v], after[v]
-            add_product(&even[v], even_tap, <realv>(a + b))
+            a, b = load_once(before + v), load_once(after + v)
+            even[v] += even_tap * (a + b)
             if waves:
-                add_product(&odd[v], odd_tap, <realv>(a - b))
+                odd[v] += odd_tap * (a - b)
     for v in range(STRIP):
         (<realv*>cosine)[v] = even[v]
         (<realv*>sine)[v] = odd[v]
@@ -194,20 +198,22 @@ cdef separate_void respond(
     cdef real* even = products + 4 * span
     cdef real* odd = products + 5 * span
     cdef real across = member.sign_across, down = member.sign_down, both = across * down
+    cdef real even_part, odd_part
+    cdef bint magnitude = job.response == MAGNITUDE
     for x in range(span):
-        even[x] = cos_cos[x] - both * sin_sin[x]
-    for x in range(span):
-        odd[x] = across * cos_sin[x] + down * sin_cos[x]
+        even_part = cos_cos[x] - both * sin_sin[x]
+        odd_part = across * cos_sin[x] + down * sin_cos[x]
+        if magnitude:
+            even[x] = square_root(<real>(even_part * even_part + odd_part * odd_part))
+        else:
+            even[x], odd[x] = even_part, odd_part
     if job.response == RECTIFIED:
         for x in range(2 * span):
             even[x] = absolute(even[x])
         emit(job, even, out, 2 * member.channel, y)
         emit(job, odd, out, 2 * member.channel + 1, y)
-        return
-    if job.response == MAGNITUDE:
-        for x in range(span):
-            even[x] = square_root(<real>(even[x] * even[x] + odd[x] * odd[x]))
-    emit(job, odd if job.response == ODD else even, out, member.channel, y)
+    else:
+        emit(job, odd if job.response == ODD else even, out, member.channel, y)
 
 
 cdef inline void filter_band(

@@ -129,7 +129,8 @@ class GaborBank:
             given, and with h and w counted in cells if `pool` is.
         """
         _check_response(response, power)
-        array = as_real(images, "images", pixel)
+        place = pixel if channel_axis is None else _index
+        array = as_real(images, "images", place)
         stacks, single = _colour_stacks(array, channel_axis)
         count, colours, height, width = stacks.shape
         cell = _cell(pool, height, width)
@@ -146,11 +147,9 @@ class GaborBank:
         for colour in range(colours if count else 0):
             peak = _filter(stacks[:, colour], out[:, colour], passes, response, power, cell)
             if peak * passes.gain >= float(np.finfo(kind).max):
-                refuse_non_finite(array, "images", pixel if channel_axis is None else _index)
+                refuse_non_finite(array, "images", place)
                 if peak == math.inf or not np.isfinite(out[:, colour]).all():
-                    raise ValueError(
-                        f"images has values too large: their responses overflow {kind}"
-                    )
+                    raise ValueError(f"images has values whose responses overflow {kind}")
         result = out[:, 0] if channel_axis is None else out
         return result[0] if single else result
 
