@@ -1,0 +1,111 @@
+"""A face as blocks of Gabor responses, and each block's reduction by PCA and ICA."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+import pcacore
+from pcacore._linalg.products import combine
+from pcacore._pca.model import PCA
+from pcacore._types import Array
+from pcacore.image._gabor import GaborBank, Response
+
+# Responses below this share of a face's mean are noise, which a logarithm would magnify.
+_LOG_FLOOR = 0.05
+# Whitening adds this share of the mean variance to each, so that the faintest axes, which the
+# training faces alone have shaped, do not take over.
+_SHRINKAGE = 0.5
+# Axes with less than this share of the largest deviation are float32's rounding.
+_NULL = 1e-4
+
+
+def _tiles(array: Array, blocks: tuple[int, int]) -> Iterator[Array]:
+    """Cut the last two axes into near-equal parts, and yield views of them row by row."""
+    for band in np.array_split(array, blocks[0], axis=-2):
+        yield from np.array_split(band, blocks[1], axis=-1)
+
+
+@dataclass(frozen=True)
+class LocalGabor:
+    """What turns images into features. It learns nothing from them."""
+
+    bank: GaborBank
+    response: Response
+    power: float
+    cell: tuple[int, int]
+    blocks: tuple[int, int]
+    cut_first: bool
+    log: bool
+
+    def count_features(self, shape: tuple[int, int]) -> int:
+        """Count an image's features, leaving out the partial cells that `cut_first` may add."""
+        maps = self.bank.n_channels * (2 if self.response == "rectified" else 1)
+        return maps * -(-shape[0] // self.cell[0]) * -(-shape[1] // self.cell[1])
+
+    def describe(self, stack: Array) -> Iterator[Array]:
+        """Yield a float32 matrix for each block, with a row for each image."""
+        parts: Iterator[Array]
+        if self.cut_first:
+            parts = map(self._maps, _tiles(stack, self.blocks))
+        else:
+            parts = _tiles(self._maps(stack), self.blocks)
+        return (part.reshape(len(part), -1) for part in parts)
+
+    def _maps(self, stack: Array) -> Array:
+        # With an axis of one colour, blocks 3 or 4 pixels wide are not taken for a colour image.
+        maps = self.bank.transform(
+            stack[:, None],
+            response=self.response,
+            pool=self.cell,
+            power=self.power,
+            channel_axis=1,
+            dtype=np.float32,
+        )[:, 0]
+        if self.log:
+            # Light multiplies responses. Their logarithms only shift, along the few axes that
+            # whitening then plays down.
+            level = maps.mean(axis=(1, 2, 3), keepdims=True, dtype=np.float64)
+            maps /= np.where(level > 0, level, 1).astype(np.float32)
+            maps += _LOG_FLOOR
+            np.log(maps, out=maps)
+        return maps
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """One block's principal axes, and what is then done to the scores on them."""
+
+    pca: PCA
+    gains: Array
+    unit_length: bool
+    mixing: Array | None
+
+    @classmethod
+    def fit(cls, rows: Array, count: int | None, whiten: bool, ica: str | None) -> Self:
+        pca = PCA(min(count or len(rows), len(rows) - 1, rows.shape[1])).fit(rows)
+        deviations = pca.singular_values_.astype(np.float64)
+        rank = np.count_nonzero(deviations > _NULL * deviations[0])
+        gains = np.ones(max(rank, 1))
+        if whiten and rank:
+            variances = deviations[:rank] ** 2
+            gains /= np.sqrt(variances + _SHRINKAGE * variances.mean())
+        mixing = None
+        if ica is not None and rank:
+            # The mixtures are the principal images, and their entries the samples. A face is
+            # scores @ axes, and axes = mixing @ sources, so scores @ mixing are its coefficients.
+            mixing = pcacore.FastICA(fun=ica).fit(pca.components_[:rank].T).mixing_
+        return cls(pca, gains, whiten, mixing)
+
+    def apply(self, rows: Array) -> Array:
+        scores: Array = self.pca.transform(rows)[:, : len(self.gains)] * self.gains
+        if self.unit_length:
+            # A new face lies partly outside the training faces' span, and so has shorter scores.
+            lengths = np.linalg.norm(scores, axis=1, keepdims=True)
+            scores /= np.where(lengths > 0, lengths, 1)
+        if self.mixing is not None:
+            scores = combine(scores, self.mixing)
+        return scores.astype(np.float32)
