@@ -20,8 +20,10 @@ _MATCH_DEVIATIONS = -1.75
 _FACE_DEVIATIONS = 3.5
 # A handful of faces can agree by chance. The logarithms of many spread by at least this.
 _LEAST_SPREAD = 0.1
-# With too few people to spare any: the share of the way to the next person that still matches.
-_SHARE_OF_GAP = 0.6
+# Two images span only a line, and most strangers fall between them: this share of it matches.
+_SHARE_OF_GAP = 0.15
+# A lone person has no strangers to learn from: this share of their held-out images matches.
+_OWN_QUANTILE = 0.9
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def calibrate(rows: Array, gallery: Gallery, n_components: int) -> Thresholds:
     contrast = contrasts(rows)
     relative = from_space[contrast > 0] / contrast[contrast > 0]
     return Thresholds(
-        _bound(to_match, _MATCH_DEVIATIONS) if people >= _FOLDS else _match_among_few(gallery),
+        _match_threshold(gallery, to_match),
         # Where face space holds every picture, as it can with tiny ones, only rounding is left.
         max(_bound(from_space, _FACE_DEVIATIONS), 1e-4 * float(contrast.max())),
         max(_bound(relative, _FACE_DEVIATIONS), 1.0),
@@ -82,13 +84,12 @@ def _bound(distances: Array, deviations: float) -> float:
     return float(np.exp(logs.mean() + deviations * max(logs.std(), _LEAST_SPREAD)))
 
 
-def _match_among_few(gallery: Gallery) -> float:
-    """Return a match threshold from the distances between people, or within the only one."""
-    scores, codes = gallery.scores, gallery.codes
+def _match_threshold(gallery: Gallery, held_out: Array) -> float:
+    """Return the bound on `held_out` distances to a match, if they are those of strangers."""
+    if len(gallery.scores) == len(gallery.classes) == 2:
+        return _SHARE_OF_GAP * float(np.linalg.norm(gallery.scores[0] - gallery.scores[1]))
     if len(gallery.classes) == 1:
-        return float(Gallery(scores, codes, by_mean=True).nearest(scores)[1].max())
-    gaps = [
-        Gallery(scores[~own], codes[~own], gallery.by_mean).nearest(scores[own])[1]
-        for own in (codes == code for code in range(len(gallery.classes)))
-    ]
-    return _SHARE_OF_GAP * float(np.median(np.concatenate(gaps)))
+        # The enrolled images themselves lie further from their mean than held-out ones seem to.
+        enrolled = gallery.nearest(gallery.scores)[1]
+        return float(max(np.quantile(held_out, _OWN_QUANTILE), enrolled.max()))
+    return _bound(held_out, _MATCH_DEVIATIONS)
