@@ -4,4 +4,4 @@ from pcacore.faces._eigenfaces import Eigenfaces, Identification
 from pcacore.faces._gaborfaces import GaborFaces
 from pcacore.faces._rbf import RBFNetwork
 
-__all__ = ["Eigenfaces", "Identification", "GaborFaces", "RBFNetwork"]
+__all__ = ["Eigenfaces", "GaborFaces", "Identification", "RBFNetwork"]
