@@ -13,6 +13,7 @@ from simd cimport (
 
 cdef enum:
     SCALE, DISTANCE, SIZE, MIRROR_GAIN  # rows of the figures
+    CLOUD_FIGURES = 4                   # a centre and a size
 
 cdef struct Plane:
     char size[2]
@@ -40,6 +41,8 @@ cdef struct Job:
     double* translations
     double* figures
     double* total
+    f64v* kept           # NULL, or for each group its centred points, then their centre and size
+    bint kept_is_ready
 
 
 cdef inline int lane_count() noexcept nogil:
@@ -155,11 +158,11 @@ cdef inline void store_lanes(
 
 cdef inline void fit_group(
     const Job* job, Py_ssize_t first, int count, const Cloud* shape, const Cloud* reference,
-    const f64v* weights, const Dimensions* _kind,
+    const f64v* weights, const Dimensions* _kind, f64v* moved,
 ) noexcept nogil:
-    """Move centred shapes, in place, onto centred references, and record the transforms."""
+    """Move centred shapes onto centred references, and record the transforms."""
     cdef int m = sizeof(Dimensions), j, k
-    cdef f64v* points = shape.points
+    cdef const f64v* points = shape.points
     cdef const f64v* targets = reference.points
     cdef f64v[9] cross, scaled
     cdef f64v[3] point, errors, shift, centre
@@ -168,6 +171,8 @@ cdef inline void fit_group(
     cdef Turn turn
     cdef Py_ssize_t i, pace = lane_count() * job.shapes.row_stride // job.landmarks
     cdef size_t ahead = <size_t>job.shapes.data + (first + count) * job.shapes.row_stride
+    if job.kept_is_ready:
+        ahead, pace = <size_t>(points + job.landmarks * m + CLOUD_FIGURES), m * sizeof(f64v)
     for j in range(m * m):
         cross[j] = f64_splat(0)
     for i in range(job.landmarks):
@@ -199,7 +204,7 @@ cdef inline void fit_group(
             value = point[0] * scaled[k]
             for j in range(1, m):
                 value += point[j] * scaled[j * m + k]
-            points[i * m + k] = value + centre[k]
+            moved[i * m + k] = value + centre[k]
             if job.figures != NULL:
                 value -= targets[i * m + k]
                 errors[k] += weights[i] * value * value
@@ -225,13 +230,16 @@ cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
     reserve(&scratch, 4 * cloud_bytes + p * sizeof(f64v))
     cdef double* stage = <double*>take(&scratch, cloud_bytes)
     cdef f64v* weights = <f64v*>take(&scratch, p * sizeof(f64v))
-    shape.points = <f64v*>take(&scratch, cloud_bytes)
+    cdef f64v* moved = <f64v*>take(&scratch, cloud_bytes)
+    shape.points = moved
     reference.points = <f64v*>take(&scratch, cloud_bytes)
     cdef f64v* total = <f64v*>take(&scratch, cloud_bytes)
     if job.total != NULL:
         memset(total, 0, cloud_bytes)
     for first from 0 <= first < job.shapes.rows by width:
         count = min(<Py_ssize_t>width, job.shapes.rows - first)
+        if job.kept != NULL:
+            shape.points = job.kept + first // width * (size + CLOUD_FIGURES)
         # A NaN shows in the sums. Only then is the group read again, to look for each.
         for missing in range(2):
             if missing or not reference_is_ready:
@@ -240,13 +248,21 @@ cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
                 load(
                     &job.references, first * paired, count if paired else 1, stage, reference.points
                 )
-            load(&job.shapes, first, count, stage, shape.points)
+            if not job.kept_is_ready:
+                load(&job.shapes, first, count, stage, shape.points)
             if missing:
                 mask_missing(reference.points, weights, p, m)
                 mask_missing(shape.points, weights, p, m)
             if missing or not reference_is_ready:
                 centre_cloud(&reference, weights, p, kind)
-            centre_cloud(&shape, weights, p, kind)
+            if job.kept_is_ready:
+                memcpy(shape.centre, shape.points + size, 3 * sizeof(f64v))
+                shape.size, shape.usable = shape.points[size + 3], everyone
+            else:
+                centre_cloud(&shape, weights, p, kind)
+            if job.kept != NULL:
+                memcpy(shape.points + size, shape.centre, 3 * sizeof(f64v))
+                shape.points[size + 3] = shape.size
             reference_is_ready = not (paired or missing)
             if shape.usable & reference.usable == everyone:
                 break
@@ -256,22 +272,22 @@ cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
                 lane += 1
             refused = first + lane
             break
-        fit_group(job, first, count, &shape, &reference, weights, kind)
+        fit_group(job, first, count, &shape, &reference, weights, kind, moved)
         if job.total != NULL:
             if missing:
-                blank_missing(stage, shape.points, p, m, 0)
+                blank_missing(stage, moved, p, m, 0)
             for lane in range(count, width):
                 for i in range(size):
-                    lane_of(&shape.points[i], lane)[0] = 0
+                    lane_of(&moved[i], lane)[0] = 0
             for i in range(size):
-                total[i] += shape.points[i]
+                total[i] += moved[i]
         else:
             if missing:
-                blank_missing(stage, shape.points, p, m, NAN)
+                blank_missing(stage, moved, p, m, NAN)
             if job.aligned.itemsize == 8:
-                store_lanes(shape.points, size, count, <double*>job.aligned.data + first * size)
+                store_lanes(moved, size, count, <double*>job.aligned.data + first * size)
             else:
-                store_lanes(shape.points, size, count, <float*>job.aligned.data + first * size)
+                store_lanes(moved, size, count, <float*>job.aligned.data + first * size)
     for i in range(size if job.total != NULL else 0):
         job.total[i] += lane_sum(total[i])
     release(&scratch)
@@ -280,8 +296,9 @@ cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
 
 def superimpose(
     shapes, references, int dimensions, const double[::1] weights, bint scale, bint reflect,
-    double size_ratio, aligned, double[:, ::1] rotations=None, double[:, ::1] translations=None,
-    double[:, ::1] figures=None, Py_ssize_t offset=0,
+    double size_ratio, double[:, ::1] kept, bint kept_is_ready, aligned,
+    double[:, ::1] rotations=None, double[:, ::1] translations=None, double[:, ::1] figures=None,
+    Py_ssize_t offset=0,
 ):
     """Fit each row of `shapes` to its row of `references`, or to the only one.
 
@@ -289,6 +306,9 @@ def superimpose(
     other for that multiple of the reference's size. Results go to the rows from `offset` of
     C-contiguous outputs; `figures` has rows of scale, distance, size and mirror gain.
     Without `figures`, `aligned` is one float64 row, and the fitted shapes are added to it.
+
+    `kept`, for whole shapes that will be fitted again, holds them centred and on their side. It
+    has a row of 4 more than theirs for each, up to a multiple of 8, as `offset` must be.
 
     Return the first row that cannot be fitted, or -1.
     """
@@ -306,6 +326,8 @@ def superimpose(
         job.scale, job.reflect = scale, reflect
         if weights is not None:
             job.weights = &weights[0]
+        if kept is not None:
+            job.kept, job.kept_is_ready = <f64v*>&kept[offset, 0], kept_is_ready
         if figures is None:
             job.total = <double*>job.aligned.data
         else:

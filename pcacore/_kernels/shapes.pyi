@@ -8,6 +8,8 @@ def superimpose(
     scale: bool,
     reflect: bool,
     size_ratio: float,
+    kept: Doubles | None,
+    kept_is_ready: bool,
     aligned: Array,
     rotations: Doubles | None = None,
     translations: Doubles | None = None,

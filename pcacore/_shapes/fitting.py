@@ -9,18 +9,30 @@ from pcacore._machine import require_memory
 from pcacore._shapes.checks import explain_misfit
 from pcacore._types import Array, Doubles
 
-_BLOCK_ITEMS = 2**19
+_BLOCK_ITEMS, _MOST_KEPT_ITEMS = 2**19, 2**21
 # Pieces start at a multiple of every vector width, so a shape's lane-mates never change.
 _LANES = 8
 
 
 class Rules(NamedTuple):
-    """With `scale`, a `size_ratio` other than 0 sets sizes to that multiple of the reference's."""
+    """With `scale`, a `size_ratio` other than 0 sets sizes to that multiple of the reference's.
+
+    `kept` is the kernel's store for shapes that it will fit again; see `keeping`.
+    """
 
     weights: Doubles | None
     scale: bool
     reflect: bool
     size_ratio: float = 0.0
+    kept: Doubles | None = None
+    kept_is_ready: bool = False
+
+    def keeping(self, shapes: Array) -> "Rules":
+        """Have the next fit keep these whole shapes centred, if they would stay in cache."""
+        n, p, m = shapes.shape
+        if m not in (2, 3) or shapes.size > _MOST_KEPT_ITEMS:
+            return self
+        return self._replace(kept=np.empty((n + -n % _LANES, p * m + 4)))
 
 
 class Fits(NamedTuple):
@@ -68,7 +80,7 @@ def _shape_cost(p: int, m: int) -> float:
 
 
 def _blocks(start: int, stop: int, size: int) -> list[tuple[int, int]]:
-    return _pool.split(start, stop, 1 + (stop - start) * size // _BLOCK_ITEMS)
+    return _pool.split(start, stop, 1 + (stop - start) * size // _BLOCK_ITEMS, _LANES)
 
 
 def _fit_range(

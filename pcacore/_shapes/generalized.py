@@ -96,11 +96,14 @@ def align(shapes: Array, rules: Rules, dtype: np.dtype[Any]) -> Alignment:
         raise ValueError("shapes has no specimens")
     weights = np.ones(p) if rules.weights is None else rules.weights
     counts, shares = _specimens_with(shapes)[:, None], (weights / weights.sum())[:, None]
+    if counts.min() == n:
+        rules = rules.keeping(shapes)
     # Fitting to a fixed, arbitrary figure favours no specimen and no pose.
     mean, move = random_rows(p, m, 0), 1.0
     for iteration in range(1, _MOST_ITERATIONS + 1):
         previous = mean - (shares * mean).sum(axis=0)
         mean = sum_fitted(shapes, previous, sized_to(previous, rules)) / counts
+        rules = rules._replace(kept_is_ready=True)
         mean -= (shares * mean).sum(axis=0)
         last_move, move = move, float(np.abs(mean - previous).max() / np.abs(mean).max())
         # Moves shrink geometrically, so the last two tell how far the mean has still to go.
