@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 # Half an octave apart. On a face of 64×64 they start at 0.35 cycles a pixel.
-_FREQUENCIES = tuple(22.4 * 2 ** (-step / 2) for step in range(7))
+_FREQUENCIES = tuple(22.4 * 2 ** (-step / 2) for step in range(6))
 _CONTRASTS = ("logcosh", "exp", "cube")
 _BATCH_FEATURES = 2**23
 
@@ -50,7 +50,7 @@ class GaborFaces(Model):
         How many blocks there are down and across.
     frequencies : sequence of float, optional
         In cycles an image, whose side counts as √(height · width), and capped at 0.5 a pixel.
-        The default is seven half-octaves from 22.4 down.
+        The default is six half-octaves from 22.4 down.
     orientations : int, default 8
     response : {"magnitude", "rectified"}, default "magnitude"
         The magnitude of each even and odd pair, or the absolute value of both.
@@ -201,9 +201,10 @@ class GaborFaces(Model):
         cell = -(-height // cells[0]), -(-width // cells[1])
         down, across = shape if self.cut_first else (-(-height // cell[0]), -(-width // cell[1]))
         if blocks[0] > down or blocks[1] > across:
+            unit = "pixels" if self.cut_first else "cells"
             raise ValueError(
-                f"{blocks[0]}×{blocks[1]} blocks do not fit in the {down}×{across} "
-                f"{'pixels' if self.cut_first else 'cells'} of a face {height} high and {width} wide"
+                f"{blocks[0]}×{blocks[1]} blocks do not fit in the {down}×{across} {unit} "
+                f"of a face {height} high and {width} wide"
             )
         bank = GaborBank(_per_pixel(self.frequencies, shape), self.orientations)
         return LocalGabor(bank, self.response, self.power, cell, blocks, self.cut_first, self.log)

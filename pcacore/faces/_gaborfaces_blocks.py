@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-import pcacore
+from pcacore._ica.model import FastICA
 from pcacore._linalg.products import combine
 from pcacore._pca.model import PCA
 from pcacore._types import Array
@@ -88,16 +88,17 @@ class Reduction:
     def fit(cls, rows: Array, count: int | None, whiten: bool, ica: str | None) -> Self:
         pca = PCA(min(count or len(rows), len(rows) - 1, rows.shape[1])).fit(rows)
         deviations = pca.singular_values_.astype(np.float64)
-        rank = np.count_nonzero(deviations > _NULL * deviations[0])
-        gains = np.ones(max(rank, 1))
+        rank = int(np.count_nonzero(deviations > _NULL * deviations[0]))
+        # A block that never varied says nothing about who is who.
+        gains = np.ones(rank) if rank else np.zeros(1)
         if whiten and rank:
             variances = deviations[:rank] ** 2
             gains /= np.sqrt(variances + _SHRINKAGE * variances.mean())
         mixing = None
-        if ica is not None and rank:
+        if ica is not None and rank > 1:
             # The mixtures are the principal images, and their entries the samples. A face is
             # scores @ axes, and axes = mixing @ sources, so scores @ mixing are its coefficients.
-            mixing = pcacore.FastICA(fun=ica).fit(pca.components_[:rank].T).mixing_
+            mixing = FastICA(fun=ica).fit(pca.components_[:rank].T).mixing_
         return cls(pca, gains, whiten, mixing)
 
     def apply(self, rows: Array) -> Array:
