@@ -13,7 +13,7 @@ from matrix cimport Matrix, describe, read
 from rows cimport largest_magnitude
 from scratch cimport Scratch, release, reserve, take
 from simd cimport (
-    broadcast, ceil_div, clear, f32v, f64v, lanes, real, realv, round_up, separate_void,
+    broadcast, ceil_div, clear, f32v, f64v, lanes, prefetch, real, realv, round_up, separate_void,
 )
 
 cdef extern from "<math.h>" nogil:
@@ -22,7 +22,7 @@ cdef extern from "<math.h>" nogil:
 
 cdef enum:
     STRIP = 4         # vectors filtered at once: enough sums to hide the latency of each
-    BLOCK_ROWS = 16   # rows that share a strip of the image while it is in cache
+    BLOCK_ROWS = 8    # rows that share a strip of the image while it is in cache
 
 cdef enum Response:
     MAGNITUDE, EVEN, ODD, RECTIFIED
@@ -98,7 +98,8 @@ cdef inline void filter_strip(
                 odd[v] += odd_tap * (a - b)
     for v in range(STRIP):
         (<realv*>cosine)[v] = even[v]
-        (<realv*>sine)[v] = odd[v]
+        if waves:
+            (<realv*>sine)[v] = odd[v]
 
 
 cdef separate_void filter_down(
@@ -109,8 +110,13 @@ cdef separate_void filter_down(
     cdef const real* source
     cdef real* line
     cdef Py_ssize_t x, y, pitch = job.line_pitch
+    cdef size_t byte
     for x from 0 <= x < job.span by STRIP * lanes(kind):
         source = <const real*>job.band + x
+        # The hardware cannot follow this many rows at once, so fetch their next strip.
+        for y in range(-down.radius, rows + down.radius):
+            for byte from 0 <= byte < STRIP * sizeof(realv) by 64:
+                prefetch(<size_t>(source + offsets[y]) + STRIP * sizeof(realv) + byte)
         for y in range(rows):
             line = lines + 2 * y * pitch + x
             if down.waves:

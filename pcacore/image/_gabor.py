@@ -263,9 +263,9 @@ def _colour_stacks(array: Array, channel_axis: int | None) -> tuple[Array, bool]
         )
     if not -array.ndim <= operator.index(channel_axis) < array.ndim:
         raise ValueError(f"channel_axis is {channel_axis}, but images has {array.ndim} axes")
-    if 0 in np.delete(array.shape, channel_axis)[-2:]:
-        raise ValueError(f"images has no pixels: its shape is {array.shape}")
     stacks = np.moveaxis(array, channel_axis, -3)
+    if 0 in stacks.shape[-3:]:
+        raise ValueError(f"images has no pixels: its shape is {array.shape}")
     return (stacks[None], True) if array.ndim == 3 else (stacks, False)
 
 
