@@ -166,7 +166,7 @@ class ColorKLT(Model):
 
     @property
     def n_bands_(self) -> int:
-        return self._fitted.n_features_in_
+        return len(self.mean_)
 
     def _along_axes(self, variances: Array) -> Array:
         """Any axis takes from each principal variance by its squared cosine with that axis."""

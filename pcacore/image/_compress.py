@@ -202,6 +202,8 @@ def compress(
 
     step = _step(pca, float(loss), high - low, whole)
     singular_values = pca.singular_values_.astype(float)
+    if not np.isfinite([step, singular_values[0]]).all():
+        raise ValueError(f"images run from {low:g} to {high:g}, so their variance overflows")
     steps = step / np.maximum(singular_values, step)
     scores = _quantise(pca.transform(rows), step)
     mean = _quantise(pca.mean_.astype(float) - low, step / math.sqrt(n))

@@ -24,7 +24,7 @@ _GREY_MODES = ("1", "L", "LA", "La")
 def read_pixels(path: Path, color: bool | None) -> Array | None:
     """Return a file's pixels as (h, w) or (h, w, 3), or None if it is not meant as an image."""
     try:
-        from PIL import Image, ImageOps
+        from PIL import Image, ImageOps, UnidentifiedImageError
     except ImportError as error:
         raise ImportError("reading images needs Pillow: pip install 'pcacore[images]'") from error
 
@@ -47,7 +47,7 @@ def read_pixels(path: Path, color: bool | None) -> Array | None:
         except Exception as error:  # Pillow's decoders raise many kinds
             if not meant_as_image:
                 return None
-            unknown = isinstance(error, Image.UnidentifiedImageError)
+            unknown = isinstance(error, UnidentifiedImageError)
             cause = "it is damaged, or in a format that Pillow lacks" if unknown else error
             raise ValueError(f"{path} cannot be read as an image: {cause}") from error
 
