@@ -8,13 +8,5 @@ project(
 
 py = import('python').find_installation(pure: false)
 
-install_subdir(
-  'pcacore',
-  install_dir: py.get_install_dir(),
-  install_tag: 'python-runtime',
-  exclude_directories: run_command(
-    py, '-c', 'import glob; print(*glob.glob("**/__pycache__", root_dir="pcacore", recursive=True))',
-    check: true,
-  ).stdout().split(),
-)
+install_subdir('pcacore', install_dir: py.get_install_dir(), install_tag: 'python-runtime')
 subdir('src')

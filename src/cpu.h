@@ -4,7 +4,7 @@
 
 enum { HAS_AVX2 = 1, HAS_AVX512 = 2, HAS_NEON = 4, HAS_NEONDOT = 8 };
 
-#if defined(__GNUC__) && defined(__x86_64__)
+#if defined(PCACORE_VECTORS) && defined(__x86_64__)
 #include <cpuid.h>
 
 static int all_set(unsigned value, unsigned bits) { return (value & bits) == bits; }
@@ -21,7 +21,7 @@ static int cpu_features(void) {
     return HAS_AVX2;
 }
 
-#elif defined(__GNUC__) && defined(__aarch64__) && defined(__linux__)
+#elif defined(PCACORE_VECTORS) && defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 
 static int cpu_features(void) {
@@ -29,10 +29,10 @@ static int cpu_features(void) {
     return HAS_NEON | (getauxval(AT_HWCAP) & dot_product ? HAS_NEONDOT : 0);
 }
 
-#elif defined(__GNUC__) && defined(__aarch64__) && defined(__APPLE__)
+#elif defined(PCACORE_VECTORS) && defined(__aarch64__) && defined(__APPLE__)
 static int cpu_features(void) { return HAS_NEON | HAS_NEONDOT; } /* true of every Arm Mac */
 
-#elif defined(__GNUC__) && defined(__aarch64__)
+#elif defined(PCACORE_VECTORS) && defined(__aarch64__)
 static int cpu_features(void) { return HAS_NEON; }
 
 #else

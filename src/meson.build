@@ -2,7 +2,15 @@ cc = meson.get_compiler('c')
 
 # Each kernel module is built once per instruction set, as <module>_<set>.
 # Search has to round alike on all of them, so the compiler may not fuse its arithmetic.
-modules = {'products': 'fast', 'spectral': 'fast', 'search': 'off', 'shapes': 'fast'}
+modules = {
+  'products': 'fast',
+  'spectral': 'fast',
+  'search': 'off',
+  'shapes': 'fast',
+  'wavelet': 'fast',
+  'gabor': 'fast',
+  'ica': 'fast',
+}
 
 instruction_sets = {'portable': []}
 if cc.get_id() in ['gcc', 'clang']
@@ -22,6 +30,15 @@ if cc.get_id() in ['gcc', 'clang']
   endif
 endif
 
+link_args = []
+if host_machine.system() == 'windows' and cc.get_id() == 'gcc'
+  link_args += '-static'  # so that no MinGW library has to ship in the wheel
+  foreach isa : ['avx2', 'avx512']
+    # GCC cannot align the stack to a vector on Windows, yet assumes that it has.
+    instruction_sets += {isa: instruction_sets[isa] + ['-Wa,-muse-unaligned-vector-move']}
+  endforeach
+endif
+
 # Neither flag changes a result: they let loops with a square root or a comparison vectorise.
 common_c_args = cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math')
 # Packed blocks are written as one type and loaded as another.
@@ -35,6 +52,7 @@ cython_args = [
 ]
 extension = {
   'dependencies': cc.find_library('m', required: false),
+  'link_args': link_args,
   'limited_api': '3.11',
   'subdir': 'pcacore/_kernels',
   'install': true,
@@ -50,7 +68,13 @@ runtime = custom_target(
 py.extension_module('memoryviews', runtime, override_options: ['optimization=1'], kwargs: extension)
 cython_args += ['--shared', 'pcacore._kernels.memoryviews']
 
-py.extension_module('cpu', 'cpu.pyx', cython_args: cython_args, kwargs: extension)
+py.extension_module(
+  'cpu',
+  'cpu.pyx',
+  c_args: instruction_sets.keys().length() > 1 ? ['-DPCACORE_VECTORS'] : [],
+  cython_args: cython_args,
+  kwargs: extension,
+)
 
 foreach isa, flags : instruction_sets
   foreach module, contraction : modules

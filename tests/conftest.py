@@ -26,6 +26,8 @@ settings.register_profile(
 )
 # For bug hunts: pytest --hypothesis-profile=thorough
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=500)
+# For emulators, which are many times slower.
+settings.register_profile("brief", settings.get_profile("quick"), max_examples=5)
 settings.load_profile("quick")
 
 
