@@ -12,13 +12,17 @@ from libc.string cimport memset
 
 from matrix cimport Matrix, describe, read
 from scratch cimport CACHE_LINE, Scratch, release, reserve, take
-from simd cimport broadcast, clear, f32v, f64v, lane_sum, lanes, real, realv, round_up
+from simd cimport broadcast, ceil_div, clear, f32v, f64v, lane_sum, lanes, real, realv, round_up
 
 include "wavelet_edges.pxi"
 
 cdef enum:
     CHAINS = 4          # independent sums, to hide the latency of a multiply-add
     READ_BYTES = 8192   # short rows are read several at a time
+
+cdef struct Edge:
+    Blend blend
+    Py_ssize_t target       # in `halves`
 
 cdef struct Level:
     Matrix image
@@ -28,7 +32,7 @@ cdef struct Level:
     Py_ssize_t band_columns
     Py_ssize_t line_size    # of an extended row
     Py_ssize_t pitch, ring_rows
-    Blend* edges            # for the samples of an extended row, less those of the image
+    Edge* edges             # the samples of an extended row, less those of the image
     void* ring
     void* ends              # the image's first and last rows
     void* line
@@ -39,22 +43,27 @@ cdef struct Level:
 
 cdef inline realv weigh_vectors(
     const realv* kind, int count, const real** rows, const real* weights, Py_ssize_t taps,
-    Py_ssize_t at, real* out,
+    Py_ssize_t at, Py_ssize_t size, real* out,
 ) noexcept nogil:
+    """Sum `count` vectors. At the row's end the last steps back, which leaves no remainder."""
     cdef realv[CHAINS] sums
     cdef realv weight, probe
-    cdef Py_ssize_t tap
+    cdef Py_ssize_t tap, last = min(at + count * lanes(kind), size) - lanes(kind) - at
+    cdef const real* row
     cdef int c
     for c in range(count):
         clear(&sums[c])
     for tap in range(taps):
         broadcast(&weight, &weights[tap])
-        for c in range(count):
-            sums[c] += weight * (<const realv*>(rows[tap] + at))[c]
-    clear(&probe)
-    for c in range(count):
+        row = rows[tap] + at
+        for c in range(count - 1):
+            sums[c] += weight * (<const realv*>row)[c]
+        sums[count - 1] += weight * (<const realv*>(row + last))[0]
+    probe = sums[count - 1] - sums[count - 1]
+    for c in range(count - 1):
         (<realv*>(out + at))[c] = sums[c]
         probe += sums[c] - sums[c]
+    (<realv*>(out + at + last))[0] = sums[count - 1]
     return probe
 
 
@@ -63,7 +72,7 @@ cdef inline double weigh_rows(
     real* out,
 ) noexcept nogil:
     """Set `out` to the weighted sum of the rows. Return 0 if it is finite, and NaN if not."""
-    cdef Py_ssize_t width = lanes(kind), at = 0, tap
+    cdef Py_ssize_t width = lanes(kind), left = ceil_div(size, width), at = 0, tap
     cdef realv probe
     cdef real total, narrow_probe = 0
     if size < width:
@@ -74,15 +83,17 @@ cdef inline double weigh_rows(
             out[at] = total
             narrow_probe += total - total
         return narrow_probe
-    # The last step overlaps the one before, so there is no scalar remainder.
     clear(&probe)
-    while size >= CHAINS * width and size - at > width:
-        at = min(at, size - CHAINS * width)
-        probe += weigh_vectors(kind, CHAINS, rows, weights, taps, at, out)
-        at += CHAINS * width
-    while at < size:
-        probe += weigh_vectors(kind, 1, rows, weights, taps, min(at, size - width), out)
-        at += width
+    while left >= CHAINS:
+        probe += weigh_vectors(kind, CHAINS, rows, weights, taps, at, size, out)
+        at, left = at + CHAINS * width, left - CHAINS
+    # A literal count keeps the sums in registers.
+    if left == 1:
+        probe += weigh_vectors(kind, 1, rows, weights, taps, at, size, out)
+    elif left == 2:
+        probe += weigh_vectors(kind, 2, rows, weights, taps, at, size, out)
+    elif left == 3:
+        probe += weigh_vectors(kind, 3, rows, weights, taps, at, size, out)
     return lane_sum(probe)
 
 
@@ -112,25 +123,28 @@ cdef void read_rows(const Level* level, Py_ssize_t row, Py_ssize_t stop, real* o
 
 cdef inline void extend_and_deal(const Level* level, const real* line) noexcept nogil:
     """Fill `halves` from a filtered row, which is `line` and the samples beyond its ends."""
-    cdef Py_ssize_t size = level.image.columns, margin = level.margin, i, at
-    cdef real* even = <real*>level.halves
-    cdef real* odd = even + level.line_size // 2
-    cdef real* leading = odd + margin // 2 if margin % 2 else even + margin // 2
-    cdef real* trailing = even + margin // 2 + 1 if margin % 2 else odd + margin // 2
-    cdef const Blend* edge
-    cdef real value
+    cdef Py_ssize_t size = level.image.columns, i
+    cdef real* halves = <real*>level.halves
+    cdef real* leading = halves + dealt(level, level.margin)
+    cdef real* trailing = halves + dealt(level, level.margin + 1)
+    cdef Edge edge
     for i in range(size // 2):
         leading[i], trailing[i] = line[2 * i], line[2 * i + 1]
     if size % 2:
         leading[size // 2] = line[size - 1]
-    for i in range(level.line_size - size):
-        edge = &level.edges[i]
-        value = <real>(
-            blended(edge, line[edge.index], line[0], line[size - 1])
-            if uses_ends(level.mode) else edge.inner * line[edge.index]
-        )
-        at = i if i < margin else i + size
-        (odd if at & 1 else even)[at >> 1] = value
+    if uses_ends(level.mode):
+        for edge in level.edges[:level.line_size - size]:
+            halves[edge.target] = <real>blended(
+                &edge.blend, line[edge.blend.index], line[0], line[size - 1]
+            )
+    else:
+        for edge in level.edges[:level.line_size - size]:
+            halves[edge.target] = <real>edge.blend.inner * line[edge.blend.index]
+
+
+cdef inline Py_ssize_t dealt(const Level* level, Py_ssize_t at) noexcept nogil:
+    """Return where a sample of the extended row lies in `halves`."""
+    return (at >> 1) + (at & 1) * (level.line_size >> 1)
 
 
 cdef inline double halve_image(
@@ -142,35 +156,37 @@ cdef inline double halve_image(
     cdef real* ring = <real*>level.ring
     cdef real* ends = <real*>level.ends
     cdef real* line = <real*>level.line
+    cdef const real** down = <const real**>level.down
+    cdef const real** along = <const real**>level.along
     cdef Py_ssize_t unread = 2 * start - level.margin
     cdef Py_ssize_t end = 2 * (stop - 1) - level.margin + level.taps
-    cdef Py_ssize_t window = 0, vacant = 0, held = 0, count, _row
+    cdef Py_ssize_t window = 0, vacant = 0, held = 0, count, row
     cdef double probe = 0
     if uses_ends(level.mode):
         read(image, 0, 1, 0, image.columns, ends, level.pitch)
         read(image, image.rows - 1, 1, 0, image.columns, ends + level.pitch, level.pitch)
-    for _row in range(start, stop):
-        while held < level.taps:
-            count = min(level.ring_rows - max(held, vacant), end - unread)
-            read_rows(level, unread, unread + count, ring + vacant * level.pitch)
-            unread, held = unread + count, held + count
-            vacant = vacant + count if vacant + count < level.ring_rows else 0
-        weigh_rows(
-            kind, <const real**>level.down + window, weights, level.taps, image.columns, line
-        )
-        extend_and_deal(level, line)
-        probe += weigh_rows(
-            kind, <const real**>level.along, weights, level.taps, level.band_columns, out
-        )
-        out += level.band_columns
-        held -= 2
-        window = window + 2 if window + 2 < level.ring_rows else 0
+    # The pass along a row runs one turn late: loading values just stored piecemeal would stall.
+    for row in range(start, stop + 1):
+        if row < stop:
+            while held < level.taps:
+                count = min(level.ring_rows - max(held, vacant), end - unread)
+                read_rows(level, unread, unread + count, ring + vacant * level.pitch)
+                unread, held = unread + count, held + count
+                vacant = vacant + count if vacant + count < level.ring_rows else 0
+            weigh_rows(kind, down + window, weights, level.taps, image.columns, line)
+            held -= 2
+            window = window + 2 if window + 2 < level.ring_rows else 0
+        if row > start:
+            probe += weigh_rows(kind, along, weights, level.taps, level.band_columns, out)
+            out += level.band_columns
+        if row < stop:
+            extend_and_deal(level, line)
     return probe
 
 
 cdef int lay_out(Level* level, Scratch* scratch, Py_ssize_t itemsize) except -1:
     """Allocate the level's working memory, and fill its tables."""
-    cdef Py_ssize_t columns = level.image.columns, i
+    cdef Py_ssize_t columns = level.image.columns, i, at
     # An odd number of cache lines keeps the rows of a window out of each other's cache sets.
     cdef Py_ssize_t row_bytes = round_up(columns * itemsize, CACHE_LINE) | CACHE_LINE
     level.pitch = row_bytes // itemsize
@@ -181,23 +197,22 @@ cdef int lay_out(Level* level, Scratch* scratch, Py_ssize_t itemsize) except -1:
     reserve(
         scratch,
         (level.ring_rows + 3) * row_bytes + level.line_size * itemsize
-        + edge_count * sizeof(Blend) + table_bytes,
+        + edge_count * sizeof(Edge) + table_bytes,
     )
     level.ring = take(scratch, level.ring_rows * row_bytes)
     level.ends = take(scratch, 2 * row_bytes)
     level.line = take(scratch, row_bytes)
     level.halves = take(scratch, level.line_size * itemsize)
-    level.edges = <Blend*>take(scratch, edge_count * sizeof(Blend))
+    level.edges = <Edge*>take(scratch, edge_count * sizeof(Edge))
     level.down = <const void**>take(scratch, table_bytes)
     level.along = level.down + 2 * level.ring_rows
     for i in range(2 * level.ring_rows):
         level.down[i] = <char*>level.ring + i % level.ring_rows * row_bytes
     for i in range(level.taps):
-        level.along[i] = <char*>level.halves + (i % 2 * level.line_size + i) // 2 * itemsize
+        level.along[i] = <char*>level.halves + dealt(level, i) * itemsize
     for i in range(edge_count):
-        level.edges[i] = beyond(
-            level.mode, i - level.margin + (0 if i < level.margin else columns), columns
-        )
+        at = i if i < level.margin else i + columns
+        level.edges[i] = Edge(beyond(level.mode, at - level.margin, columns), dealt(level, at))
     return 0
 
 

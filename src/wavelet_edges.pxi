@@ -60,4 +60,5 @@ cdef inline bint uses_ends(Mode mode) noexcept nogil:
 
 
 cdef inline double blended(const Blend* blend, real inner, real first, real last) noexcept nogil:
-    return blend.inner * inner + blend.first * first + blend.last * last
+    """For the modes that use the ends. Their weights are large but sum to 1, so go by slopes."""
+    return inner + blend.first * (<double>first - inner) + blend.last * (<double>last - inner)
