@@ -121,7 +121,8 @@ def _tune(
 def _solve(matrix: Doubles, right: Doubles, ridge: float) -> Doubles:
     """Return ``right @ inverse(matrix + ridge * I)``."""
     floor = _NEGLIGIBLE * np.trace(matrix)
-    return np.linalg.solve(matrix + max(ridge, floor) * np.eye(len(matrix)), right.T).T
+    solution: Array = np.linalg.solve(matrix + max(ridge, floor) * np.eye(len(matrix)), right.T)
+    return solution.T
 
 
 def _regress(
