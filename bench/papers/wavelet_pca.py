@@ -74,11 +74,11 @@ def rebuild(faces: Array, front_end: str, train: Array) -> Array:
 def recognise(
     faces: Array, labels: Array, front_end: str, classify: Classifier, train: Array, test: Array
 ) -> tuple[float, float]:
-    """Return the accuracy, and the seconds from pixels to names, training included."""
-    start = time.perf_counter()
+    """Return the accuracy, and the CPU seconds from pixels to names, training included."""
+    start = time.process_time()
     features = extract(faces, front_end, train)[0]
     names = classify(features[train], labels[train], features[test])
-    return float(np.mean(names == labels[test])), time.perf_counter() - start
+    return float(np.mean(names == labels[test])), time.process_time() - start
 
 
 def compare_classifiers(faces: Array, labels: Array, count: int) -> dict[str, list[float]]:
@@ -97,7 +97,7 @@ def compare_classifiers(faces: Array, labels: Array, count: int) -> dict[str, li
         rows.append(row)
     headings = ["wavelet, level"]
     for name in CLASSIFIERS:
-        headings += [f"{name}, first {TRAINING_IMAGES}", f"{count} random splits", "ms"]
+        headings += [f"{name}, first {TRAINING_IMAGES}", f"{count} random splits", "CPU ms"]
     print_table(f"Wavelet and {COMPONENTS} components, by pcacore's classifiers", headings, rows)
     return accuracies
 
