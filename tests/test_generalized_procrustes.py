@@ -156,3 +156,27 @@ def test_repeats_keep_the_bits_and_threads_change_only_rounding(rng):
         np.testing.assert_array_equal(getattr(shared, name), getattr(first, name))
     assert_close(shared.aligned, alone.aligned, 1e-13)
     np.testing.assert_array_equal(shapes, original)
+
+
+@each_method
+@pytest.mark.parametrize("missing", [False, True])
+def test_a_mix_of_left_and_right_names_the_smaller_group(rng, m, missing):
+    shapes = population(rng, 19, 10, m)
+    shapes[:9] = mirrored(shapes[:9])
+    if missing:
+        shapes[np.arange(19), np.arange(19) % 10] = np.nan
+    names = ", ".join(f"specimen {index}" for index in range(9))
+    with pytest.warns(UserWarning, match=f"^{names} would"):
+        generalized_procrustes(shapes)
+
+
+def test_noise_across_a_flat_shape_is_not_taken_for_mirroring(rng):
+    flat = np.pad(rng.standard_normal((6, 2)), [(0, 0), (0, 1)])
+    generalized_procrustes(flat + 0.02 * rng.standard_normal((200, 6, 3)))  # a warning would fail
+
+
+@pytest.mark.parametrize("method", [generalized_procrustes, pcacore.ShapeModel().fit])
+def test_a_mean_that_does_not_settle_is_an_error(monkeypatch, rng, method):
+    monkeypatch.setattr("pcacore._shapes.generalized._MOST_ITERATIONS", 2)
+    with pytest.raises(pcacore.ConvergenceError, match="did not settle in 2 iterations"):
+        method(population(rng, 20, 10, 2))

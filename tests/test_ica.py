@@ -120,3 +120,9 @@ def test_bad_input_is_named():
     X[5, 1] = np.nan
     with pytest.raises(ValueError, match="row 5, column 1"):
         FastICA().fit(X)
+
+
+@pytest.mark.parametrize("options", [{"max_iter": True}, {"random_state": None}, {"tol": "1"}])
+def test_options_of_the_wrong_type_are_named(options):
+    with pytest.raises(TypeError, match=next(iter(options))):
+        FastICA(**options).fit(mixture(0, 100, 2)[1])

@@ -126,3 +126,9 @@ def test_sizes_that_do_not_match_are_refused(rng, of_shapes, of_reference):
 def test_complex_coordinates_are_refused(shapes):
     with pytest.raises((TypeError, ValueError), match="complex"):
         procrustes(shapes + 1j, shapes[0])
+
+
+def test_apply_refuses_infinity_beside_a_missing_point():
+    triangle = [[0, 0], [1, 0], [0, 1]]
+    with pytest.raises(ValueError, match="points has infinity at landmark 1"):
+        procrustes(triangle, triangle).apply([[np.nan, 0], [np.inf, 0]])

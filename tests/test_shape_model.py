@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 from pcacore import NotFittedError, ShapeModel
-from shape_reference import assert_close, fit, generalized, norms, population, scattered, tangent
+from shape_reference import (
+    assert_close,
+    fit,
+    generalized,
+    mirrored,
+    norms,
+    population,
+    scattered,
+    tangent,
+)
 
 
 @pytest.fixture(params=[2, 3])
@@ -119,3 +128,17 @@ def test_bad_shapes_are_refused(shapes):
 def test_an_unfitted_model_says_so(method, arguments):
     with pytest.raises(NotFittedError):
         getattr(ShapeModel(), method)(*arguments)
+
+
+def test_copies_of_one_shape_have_no_variance(shapes, rng):
+    model = ShapeModel().fit(scattered(rng, shapes[[0] * 6]))
+    assert model.explained_variance_.tolist() == model.explained_variance_ratio_.tolist() == [0]
+
+
+def test_scoring_a_mirror_image_warns_once(shapes):
+    model = ShapeModel(3).fit(shapes)
+    shapes[7] = mirrored(shapes[7])
+    for method in (model.transform, model.error_curve, ShapeModel(3).fit_transform):
+        with pytest.warns(UserWarning, match="^specimen 7 would") as caught:
+            method(shapes)
+        assert len(caught) == 1

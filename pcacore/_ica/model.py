@@ -135,7 +135,7 @@ class FastICA(Model):
         numbers = ("max_iter", Integral, 1), ("random_state", Integral, 0), ("tol", Real, 0)
         for name, kind, least in numbers:
             number: Any = getattr(self, name)
-            if not isinstance(number, kind):
+            if not isinstance(number, kind) or isinstance(number, bool):
                 what = "an integer" if kind is Integral else "a number"
                 raise TypeError(f"{name} must be {what}, not {number!r}")
             if not getattr(self, name) >= least:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -116,7 +117,8 @@ def align(shapes: Array, rules: Rules, dtype: np.dtype[Any]) -> Alignment:
         )
     mean = _on_principal_axes(mean, weights, rules.reflect)
     fits = fit_all(shapes, mean[None], sized_to(mean, rules), dtype)
-    _warn_of_mirror_images(fits)
+    if not rules.reflect:
+        warn_of_mirror_images(_mirror_images_in_sample(fits, mean, weights))
     parts = (part.astype(dtype) for part in (mean, fits.figures[1], fits.figures[2]))
     return Alignment(fits.aligned, next(parts), next(parts), next(parts), iteration)
 
@@ -156,9 +158,30 @@ def _on_principal_axes(mean: Doubles, weights: Doubles, reflect: bool) -> Double
     return np.ascontiguousarray(signed.T)
 
 
-def _warn_of_mirror_images(fits: Fits) -> None:
-    scales, distances, sizes, gains = fits.figures
-    suspect = gains > (1 - _MIRRORED_SHARE**2) * distances**2 + 1e-10 * (scales * sizes) ** 2
+def mirror_images(figures: Doubles) -> Array:
+    """Tell from the figures of fits which shapes would fit far better if mirrored."""
+    scales, distances, sizes, gains = figures
+    suspect: Array = gains > (1 - _MIRRORED_SHARE**2) * distances**2 + 1e-10 * (scales * sizes) ** 2
+    return suspect
+
+
+def _mirror_images_in_sample(fits: Fits, mean: Doubles, weights: Doubles) -> Array:
+    """Many mirror images flatten the mean until it has no hand. A specimen then stands in."""
+    distances = fits.figures[1]
+    if weights @ np.square(mean[:, -1]) < np.square(distances).mean():
+        absent = np.isnan(fits.aligned[:, :, 0]).sum(axis=1)
+        reference = fits.aligned[np.lexsort((distances, absent))[0]]
+        rules = Rules(weights, scale=True, reflect=False, size_ratio=1.0)
+        with suppress(ValueError):  # some specimen shares too few landmarks with that one
+            figures = fit_all(fits.aligned, reference[None], rules, reference.dtype).figures
+            suspect, gains = mirror_images(figures), figures[3]
+            # Noise gives a flat shape either hand, so mirroring must explain most of the scatter.
+            if suspect.any() and gains.sum() > (1 - _MIRRORED_SHARE**2) * (figures[1] ** 2).sum():
+                return suspect if 2 * suspect.sum() <= len(suspect) else gains == 0
+    return mirror_images(fits.figures)
+
+
+def warn_of_mirror_images(suspect: Array) -> None:
     if suspect.any():
         names = [f"specimen {index}" for index in np.flatnonzero(suspect)[:10]]
         more = f" and {suspect.sum() - 10} more" if suspect.sum() > 10 else ""

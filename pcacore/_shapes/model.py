@@ -12,7 +12,13 @@ from pcacore._model import Model
 from pcacore._pca.model import PCA
 from pcacore._shapes.checks import as_shapes
 from pcacore._shapes.fitting import Rules, fit_all
-from pcacore._shapes.generalized import Alignment, align, sized_to
+from pcacore._shapes.generalized import (
+    Alignment,
+    align,
+    mirror_images,
+    sized_to,
+    warn_of_mirror_images,
+)
 from pcacore._types import Array, Doubles
 
 if TYPE_CHECKING:
@@ -92,6 +98,8 @@ class ShapeModel(Model):
             )
         alignment = align(array, _RULES, FLOAT64)
         tangent = _to_tangent(alignment.aligned, alignment.mean)
+        if alignment.distance.max() < _LEAST_DEVIATION:
+            tangent[:] = tangent[0]  # copies of one shape: rounding error gets no share of variance
         wanted = min(n - 1, freedom) if self.n_components is None else self.n_components
         pca = PCA(wanted).fit(tangent)
         if self.n_components is None:
@@ -115,7 +123,7 @@ class ShapeModel(Model):
         mean: Array = self.mean_.reshape(self._pole.shape)
         return mean
 
-    def _tangent(self, shapes: ArrayLike) -> tuple[Doubles, Array]:
+    def _tangent(self, shapes: ArrayLike, *, warn: bool = True) -> tuple[Doubles, Array]:
         """Return new shapes' tangent coordinates, and the shapes as they were given."""
         self._fitted()
         given = as_shapes(shapes)
@@ -126,6 +134,8 @@ class ShapeModel(Model):
             )
         batch = _complete(given if given.ndim == 3 else given[None])
         fits = fit_all(batch, self._pole[None], sized_to(self._pole, _RULES), FLOAT64)
+        if warn:
+            warn_of_mirror_images(mirror_images(fits.figures))
         return _to_tangent(fits.aligned, self._pole), given
 
     def transform(self, shapes: ArrayLike) -> Array:
@@ -140,7 +150,9 @@ class ShapeModel(Model):
         -------
         ndarray of shape (n, n_components_) or (n_components_,)
         """
-        tangent, given = self._tangent(shapes)
+        return self._scores(*self._tangent(shapes))
+
+    def _scores(self, tangent: Doubles, given: Array) -> Array:
         scores = self._pca.transform(tangent).astype(result_type(given), copy=False)
         return scores if given.ndim == 3 else scores.reshape(-1)
 
@@ -156,7 +168,7 @@ class ShapeModel(Model):
         -------
         ndarray of shape (n, n_components_)
         """
-        return self.fit(shapes).transform(shapes)
+        return self.fit(shapes)._scores(*self._tangent(shapes, warn=False))
 
     def inverse_transform(self, scores: ArrayLike) -> Array:
         """Rebuild shapes from their scores, in the tangent space and the pose of the mean.

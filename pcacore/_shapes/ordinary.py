@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pcacore._checks import result_type
-from pcacore._shapes.checks import as_shapes, as_weights
+from pcacore._checks import refuse_non_finite, result_type
+from pcacore._shapes.checks import as_shapes, as_weights, place
 from pcacore._shapes.fitting import Rules, fit_all
 from pcacore._types import Array
 
@@ -55,6 +55,8 @@ class Superimposition:
             raise ValueError(f"points has {array.shape[-1]} dimensions, but the fit has {m}")
         if fits and array.ndim == 3 and array.shape[:1] != fits:
             raise ValueError(f"points has {len(array)} sets, but there are {fits[0]} fits")
+        if np.isinf(array).any():
+            refuse_non_finite(np.where(np.isnan(array), 0, array), "points", place)
         scaled = self.rotation * np.asarray(self.scale, np.float64)[..., None, None]
         moved: Array = array @ scaled + self.translation[..., None, :]
         return moved.astype(result_type(array), copy=False)
