@@ -75,9 +75,10 @@ def as_matrix(data: Any, name: str = "X") -> Array:
             f" Use {name}.reshape(1, -1) for one sample, or {name}.reshape(-1, 1) for one feature."
         )
     elif array.ndim > 2:
+        bands = "pcacore.image.ColorKLT" if name == "X" else f"{name}.reshape(-1, {name}.shape[-1])"
         hint = (
             f" Use {name}.reshape(len({name}), -1) for a stack of images, or "
-            f"{name}.reshape(-1, {name}.shape[-1]) for the bands of one image."
+            f"{bands} for the bands of one image."
         )
     raise ValueError(f"{name} must be 2-D, a row per sample, but has shape {array.shape}.{hint}")
 

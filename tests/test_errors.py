@@ -75,7 +75,7 @@ def test_an_unfitted_model_says_so(X, method):
 
 
 def test_a_cube_is_refused_with_the_call_that_was_meant():
-    with pytest.raises(ValueError, match=re.escape("X.reshape(len(X), -1)")):
+    with pytest.raises(ValueError, match=r"X\.reshape\(len\(X\), -1\).*pcacore\.image\.ColorKLT"):
         PCA(2).fit(np.zeros((8, 9, 3)))
 
 

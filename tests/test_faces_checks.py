@@ -88,3 +88,36 @@ def test_training_needs_a_finite_stack(images):
         training_set(images.reshape(3, -1), range(3))
     with pytest.raises(ValueError, match="infinity at image 0, row 0, column 0"):
         format_of(images + np.inf)
+
+
+def test_masked_labels_are_refused():
+    with pytest.raises(ValueError, match="masked at label 1"):
+        as_labels(np.ma.array([3, 4], mask=[False, True]), 2)
+
+
+def test_labels_that_could_never_match_are_not_scored():
+    with pytest.raises(TypeError, match="labels are strings, but this model was trained on num"):
+        accuracy(np.array([1, 2]), ["1", "2"])
+    assert accuracy(np.array([1, 2]), np.array([1.0, 3.0])) == 0.5
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, float])
+def test_a_model_of_standardised_images_refuses_raw_ones(images, dtype):
+    standardised = (images - images.mean()) / 40
+    image_format = format_of(standardised)
+    image_format.probes(2 * standardised)
+    with pytest.raises(ValueError, match="image 0 reaches"):
+        image_format.probes(images.astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float32])
+def test_a_model_of_16_bits_refuses_the_range_of_bytes_in_any_dtype(images, dtype):
+    image_format = format_of(images * np.uint16(257))
+    image_format.probes(images.astype(dtype) * 20)
+    with pytest.raises(ValueError, match="image 0 looks scaled to 0-255"):
+        image_format.probes(images.astype(dtype))
+
+
+def test_the_odd_image_in_a_list_is_named(images):
+    with pytest.raises(ValueError, match=r"image 2 has shape \(5, 9\)"):
+        format_of([images[0], images[1], images[2, :5]])

@@ -234,3 +234,10 @@ def test_bad_banks(options, message):
 def test_bad_transforms(shape, options, message):
     with pytest.raises(ValueError, match=message):
         BANK.transform(np.zeros(shape), **options)
+
+
+def test_nan_is_named_with_its_channel():
+    images = np.ones((2, 8, 8, 3))
+    images[1, 4, 5, 2] = np.nan
+    with pytest.raises(ValueError, match="channel 2 of images has NaN at image 1, row 4, column 5"):
+        BANK.transform(images, channel_axis=-1)

@@ -86,3 +86,9 @@ def test_misuse_is_explained():
         iris_distance([256] * 261, bytes(261))
     with pytest.raises(ValueError, match="max_shift"):
         iris_distance(bytes(261), bytes(261), -1)
+
+
+def test_a_gallery_may_be_a_list_of_stored_bytes(rng):
+    codes = rng.integers(0, 256, (3, 261), np.uint8)
+    stored = [code.tobytes() for code in codes]
+    assert iris_distance(stored[0], stored).tolist() == iris_distance(codes[0], codes).tolist()

@@ -18,6 +18,8 @@ _UNIT_PEAK = 1.5
 _OTHER_RANGE = 8
 # With less contrast than this, a picture is blank in either range.
 _BLANK = 0.05
+# Labels of one of these kinds never equal those of another.
+_LABEL_KINDS = {"U": "strings", "S": "bytes"} | dict.fromkeys("biuf", "numbers")
 
 
 def as_labels(labels: Any, count: int, name: str = "labels") -> Array:
@@ -25,6 +27,8 @@ def as_labels(labels: Any, count: int, name: str = "labels") -> Array:
 
     A lone label stands for all `count` samples only if `count` is 1.
     """
+    if isinstance(labels, np.ndarray) and np.any(mask := getattr(labels, "mask", False)):
+        raise ValueError(f"{name} is masked at label {np.argmax(mask)}; fill or drop it first")
     # NumPy would turn [1, "ann"] into text, and a huge integer into a float.
     array = np.array(labels) if hasattr(labels, "dtype") else np.array(labels, dtype=object)
     if array.ndim > 1 or array.size != count:
@@ -68,7 +72,12 @@ def accuracy(predicted: Any, labels: Any) -> float:
     found = np.atleast_1d(np.asarray(predicted, object))
     if not len(found):
         raise ValueError("there are no samples to score")
-    return float(np.mean(found == as_labels(labels, len(found)).astype(object)))
+    given = as_labels(labels, len(found))
+    if isinstance(predicted, np.ndarray):
+        known, asked = (_LABEL_KINDS.get(array.dtype.kind) for array in (predicted, given))
+        if known and asked and known != asked:
+            raise TypeError(f"the labels are {asked}, but this model was trained on {known}")
+    return float(np.mean(found == given.astype(object)))
 
 
 def training_set(images: Any, labels: Any) -> tuple[Array, Array, ImageFormat]:
@@ -80,10 +89,14 @@ def training_set(images: Any, labels: Any) -> tuple[Array, Array, ImageFormat]:
             "images must be a stack (n, h, w) of at least 2 images, "
             f"but has shape {stack.shape[single:]}.{hint}"
         )
-    peak = float(_extremes(stack, "images")[1].max())
+    lows, highs = _extremes(stack, "images")
+    peak = float(highs.max())
     # However dark they are, integer pictures are not in 0-1.
     unit = stack.dtype.kind in "bf" and peak <= _UNIT_PEAK
-    image_format = ImageFormat((stack.shape[1], stack.shape[2]), peak, unit)
+    # Dark pictures may be in 0-255. Standardised ones, which go below 0, are not.
+    white = max(peak, 1 if lows.min() < 0 and stack.dtype.kind == "f" else 255)
+    ceiling = _OTHER_RANGE * (1 if unit else white)
+    image_format = ImageFormat((stack.shape[1], stack.shape[2]), peak, unit, ceiling)
     return stack, as_labels(labels, len(stack)), image_format
 
 
@@ -94,6 +107,7 @@ class ImageFormat:
     shape: tuple[int, int]
     peak: float
     unit: bool
+    ceiling: float  # a brighter probe is in another range
 
     def probes(self, images: Any, name: str = "images") -> tuple[Array, bool]:
         """Return finite images of this format as (n, h, w), and whether one (h, w) was given."""
@@ -122,18 +136,24 @@ class ImageFormat:
     def _check_range(self, stack: Array, name: str) -> None:
         deep = self.peak > 255 * _OTHER_RANGE
         trained = f"this model was trained on values up to {self.peak:g}"
-        if stack.dtype == np.uint8 and not self.unit:
+        if stack.dtype == np.uint8 and self.ceiling >= 255:
             if deep and stack.min() < stack.max():
                 raise ValueError(f"{name} holds bytes, in 0-255, but {trained}. Rescale them.")
             return
         lows, highs = _extremes(stack, name)
-        bright = highs > _OTHER_RANGE * (1 if self.unit else max(self.peak, 255))
+        bright = highs > self.ceiling
         if bright.any():
             index = int(bright.argmax())
             advice = "Rescale it."
             if self.unit and highs[index] <= 255 * _UNIT_PEAK:
                 trained, advice = "this model was trained on 0-1", "If it is in 0-255, divide it."
             raise ValueError(f"image {index} reaches {highs[index]:g}, but {trained}. {advice}")
+        if deep and stack.dtype != np.uint16:
+            shallow = (highs <= 255 * _UNIT_PEAK) & (lows >= -255) & (highs > lows + 255 * _BLANK)
+            if shallow.any():
+                raise ValueError(
+                    f"image {shallow.argmax()} looks scaled to 0-255, but {trained}. Rescale it."
+                )
         if stack.dtype.kind == "f" and self.peak > _OTHER_RANGE * _UNIT_PEAK:
             small = (highs <= _UNIT_PEAK) & (lows >= -_UNIT_PEAK) & (highs > lows + _BLANK)
             for index in np.flatnonzero(small).tolist():

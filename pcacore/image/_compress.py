@@ -17,14 +17,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pcacore import _pool
-from pcacore._checks import FLOAT64, as_real, refuse_non_finite
+from pcacore._checks import FLOAT64, refuse_non_finite
 from pcacore._linalg.affine import AffineMap
 from pcacore._machine import require_memory
 from pcacore._pca.model import PCA
 from pcacore._types import Array, Doubles
 from pcacore.image._colour import band_place
 from pcacore.image._packing import pack_integers, unpack_integers
-from pcacore.image._stack import as_stack, pixel
+from pcacore.image._stack import as_images, as_stack, pixel
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -231,7 +231,7 @@ def _check_positive(value: object, name: str, limit: float) -> None:
 
 
 def _as_set(images: ArrayLike) -> Array:
-    array = as_real(images, "images", pixel)
+    array = as_images(images)
     stack = array if array.ndim == 4 else as_stack(array)[0]
     if len(stack) < 2 or not stack.size:
         raise ValueError(

@@ -1,7 +1,6 @@
 """A bank of Gabor filters for stacks of images."""
 
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -16,7 +15,7 @@ from pcacore._machine import require_memory
 from pcacore._pool import map_ranges, steps
 from pcacore._types import Array
 from pcacore.image._gabor_plan import Plan, plan
-from pcacore.image._stack import as_stack, pixel
+from pcacore.image._stack import as_channel_stacks, refuse_non_finite_channel
 
 Response = Literal["magnitude", "even", "odd", "rectified"]
 _RESPONSES = get_args(Response)  # in the kernel's order
@@ -129,12 +128,10 @@ class GaborBank:
             given, and with h and w counted in cells if `pool` is.
         """
         _check_response(response, power)
-        place = pixel if channel_axis is None else _index
-        array = as_real(images, "images", place)
-        stacks, single = _colour_stacks(array, channel_axis)
+        stacks, single = as_channel_stacks(images, channel_axis)
         count, colours, height, width = stacks.shape
         cell = _cell(pool, height, width)
-        kind = _working_type(dtype, array)
+        kind = _working_type(dtype, stacks)
         maps = self.n_channels * (2 if response == "rectified" else 1)
         shape = (count, colours, maps, -(-height // cell[0]), -(-width // cell[1]))
         require_memory(
@@ -147,7 +144,7 @@ class GaborBank:
         for colour in range(colours if count else 0):
             peak = _filter(stacks[:, colour], out[:, colour], passes, response, power, cell)
             if peak * passes.gain >= float(np.finfo(kind).max):
-                refuse_non_finite(array, "images", place)
+                refuse_non_finite_channel(stacks, single, colour)
                 if peak == math.inf or not np.isfinite(out[:, colour]).all():
                     raise ValueError(f"images has values whose responses overflow {kind}")
         result = out[:, 0] if channel_axis is None else out
@@ -249,25 +246,3 @@ def _working_type(dtype: DTypeLike | None, array: Array) -> np.dtype[Any]:
     if kind not in (FLOAT32, FLOAT64):
         raise ValueError(f"dtype must be float32 or float64, not {kind}")
     return kind
-
-
-def _colour_stacks(array: Array, channel_axis: int | None) -> tuple[Array, bool]:
-    """Return a view of shape (n, colours, h, w), and whether one image was given."""
-    if channel_axis is None:
-        stack, single = as_stack(array)
-        return stack[:, None], single
-    if array.ndim not in (3, 4):
-        raise ValueError(
-            f"with channel_axis, images must be one image of 3 axes or a stack of 4, "
-            f"not of shape {array.shape}"
-        )
-    if not -array.ndim <= operator.index(channel_axis) < array.ndim:
-        raise ValueError(f"channel_axis is {channel_axis}, but images has {array.ndim} axes")
-    stacks = np.moveaxis(array, channel_axis, -3)
-    if 0 in stacks.shape[-3:]:
-        raise ValueError(f"images has no pixels: its shape is {array.shape}")
-    return (stacks[None], True) if array.ndim == 3 else (stacks, False)
-
-
-def _index(index: tuple[int, ...]) -> str:
-    return f"index {index}"

@@ -152,7 +152,7 @@ def iris_distance(first: ArrayLike | bytes, second: ArrayLike | bytes, max_shift
 
     Parameters
     ----------
-    first, second : bytes, or array-like of shape (261,) or (n, 261)
+    first, second : bytes, a list of bytes, or array-like of shape (261,) or (n, 261)
         Codes from `iris_code`.
     max_shift : int, default 4
         How many blocks, of 4.1° each, one code may be turned either way.
@@ -183,7 +183,11 @@ def iris_distance(first: ArrayLike | bytes, second: ArrayLike | bytes, max_shift
 
 
 def _as_codes(codes: ArrayLike | bytes, name: str) -> Array:
-    array = np.frombuffer(codes, np.uint8) if isinstance(codes, bytes) else as_real(codes, name)
+    def unpacked(code: Any) -> Any:
+        return np.frombuffer(code, np.uint8) if isinstance(code, bytes) else code
+
+    given = list(map(unpacked, codes)) if isinstance(codes, (list, tuple)) else unpacked(codes)
+    array = as_real(given, name)
     if array.ndim not in (1, 2) or array.shape[-1] != _CODE_BYTES:
         raise ValueError(
             f"{name} must be codes of {_CODE_BYTES} bytes from iris_code, "

@@ -1,8 +1,12 @@
 """Grey images as a stack, and errors that name the image and the pixel."""
 
+from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
-from pcacore._checks import as_real
+import numpy as np
+
+from pcacore._checks import as_real, refuse_non_finite
 from pcacore._types import Array
 
 
@@ -13,13 +17,27 @@ def pixel(index: tuple[int, ...]) -> str:
     return f"{image}row {index[-2]}, column {index[-1]}"
 
 
+def as_images(
+    images: Any, name: str = "images", place: Callable[[tuple[int, ...]], str] = pixel
+) -> Array:
+    """Return a real array, or name the image in a list whose size differs."""
+    if isinstance(images, (list, tuple)) and all(getattr(one, "ndim", 0) > 1 for one in images):
+        for index, one in enumerate(images):
+            if one.shape != images[0].shape:
+                raise ValueError(
+                    f"{name} must be of one size, but image {index} has shape {one.shape} and "
+                    f"image 0 has {images[0].shape}"
+                )
+    return as_real(images, name, place)
+
+
 def as_stack(images: Any, name: str = "images", *, plain: bool = False) -> tuple[Array, bool]:
     """Return grey images as (n, h, w), without a copy, and whether one (h, w) image was given.
 
     An (h, w, 3) or (h, w, 4) array is far more likely one colour image than a stack of slivers,
     so it is refused, unless the caller has dealt with colour and says that it is `plain`.
     """
-    array = as_real(images, name, pixel)
+    array = as_images(images, name)
     if array.ndim not in (2, 3):
         raise ValueError(
             f"{name} must be one grey image (h, w) or a stack (n, h, w), not of shape {array.shape}"
@@ -32,3 +50,30 @@ def as_stack(images: Any, name: str = "images", *, plain: bool = False) -> tuple
     if 0 in array.shape[-2:]:
         raise ValueError(f"{name} has no pixels: its shape is {array.shape}")
     return (array[None], True) if array.ndim == 2 else (array, False)
+
+
+def as_channel_stacks(images: Any, channel_axis: int | None) -> tuple[Array, bool]:
+    """Return images as (n, channels, h, w), without a copy, and whether one image was given."""
+    if channel_axis is None:
+        stack, single = as_stack(images)
+        return stack[:, None], single
+    if isinstance(channel_axis, bool) or not isinstance(channel_axis, Integral):
+        raise TypeError(f"channel_axis must be an integer, not {channel_axis!r}")
+    array = as_images(images, place=lambda index: f"index {index}")
+    if array.ndim not in (3, 4):
+        raise ValueError(
+            f"with channel_axis, images must have 3 axes, or 4 for a stack, not shape {array.shape}"
+        )
+    if not -array.ndim <= channel_axis < array.ndim:
+        raise ValueError(f"channel_axis is {channel_axis}, but images has only {array.ndim} axes")
+    stacks = np.moveaxis(array, channel_axis, -3)
+    if 0 in stacks.shape[-3:]:
+        missing = "pixels" if stacks.shape[-3] else "channels"
+        raise ValueError(f"images has no {missing}: its shape is {array.shape}")
+    return (stacks[None], True) if array.ndim == 3 else (stacks, False)
+
+
+def refuse_non_finite_channel(stacks: Array, single: bool, channel: int) -> None:
+    """Raise for the first NaN or infinity in one channel of `as_channel_stacks`, if it has one."""
+    name = "images" if stacks.shape[1] == 1 else f"channel {channel} of images"
+    refuse_non_finite(stacks[0, channel] if single else stacks[:, channel], name, pixel)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from pcacore import _kernels
-from pcacore._checks import as_real, refuse_non_finite, result_type
+from pcacore._checks import refuse_non_finite, result_type
 from pcacore._machine import require_memory
 from pcacore._pool import TASKS_PER_THREAD, map_ranges, thread_count
 from pcacore._types import Array
-from pcacore.image._stack import as_stack, pixel
+from pcacore.image._stack import as_channel_stacks, refuse_non_finite_channel
 
 MODES = (
     "zero",
@@ -72,27 +72,25 @@ def wavelet_lowpass(
     >>> wavelet_lowpass([[1, 2], [3, 4]], "haar", 1).round(6)
     array([[5.]])
     """
-    array = as_real(images, "images", pixel)
-    channels = [array] if channel_axis is None else _split_channels(array, channel_axis)
-    stacks = [as_stack(channel, plain=channel_axis is not None)[0] for channel in channels]
-    dtype = result_type(array)
+    stacks, single = as_channel_stacks(images, channel_axis)
+    count, channels = stacks.shape[:2]
+    dtype = result_type(stacks)
     weights = (_named_weights if isinstance(wavelet, str) else _weights)(wavelet, dtype)
-    cascade = _Cascade(weights, mode, _band_shapes(stacks[0].shape[1:], len(weights), level, mode))
+    cascade = _Cascade(weights, mode, _band_shapes(stacks.shape[2:], len(weights), level, mode))
 
-    shape = (len(stacks), len(stacks[0]), *cascade.shapes[-1])
+    shape = (channels, count, *cascade.shapes[-1])
     size = math.prod(shape) * dtype.itemsize + cascade.working_bytes()
     require_memory(size, "the wavelet transform", "Pass fewer images at a time.")
     bands = np.empty(shape, dtype)
-    for channel, stack in enumerate(stacks):
-        if not cascade.apply(stack, bands[channel]):
-            name = "images" if channel_axis is None else f"channel {channel} of images"
-            refuse_non_finite(channels[channel], name, pixel)
+    for channel in range(channels):
+        if not cascade.apply(stacks[:, channel], bands[channel]):
+            refuse_non_finite_channel(stacks, single, channel)
             image = np.argmin(np.isfinite(bands[channel]).all(axis=(1, 2)))
             raise ValueError(
-                f"{name} is too large: the low band of image {image} overflows {dtype}"
+                f"images is too large: the low band of image {image} overflows {dtype}"
             )
 
-    if channels[0].ndim == 2:
+    if single:
         bands = bands[:, 0]
     if channel_axis is None:
         return bands.reshape(bands.shape[1:])
@@ -151,18 +149,6 @@ class _Cascade:
             stack = out
         # Every sample is in some window, so NaN and infinity always reach the last level.
         return finite
-
-
-def _split_channels(array: Array, axis: int) -> list[Array]:
-    if array.ndim not in (3, 4):
-        raise ValueError(
-            f"with channel_axis, images must have 3 axes, or 4 for a stack, not shape {array.shape}"
-        )
-    if not -array.ndim <= _integer(axis, "channel_axis") < array.ndim:
-        raise ValueError(f"channel_axis is {axis}, but images has only {array.ndim} axes")
-    if array.shape[axis] == 0:
-        raise ValueError(f"images has no channels: its shape is {array.shape}")
-    return list(np.moveaxis(array, axis, 0))
 
 
 def _integer(value: Any, name: str) -> int:
