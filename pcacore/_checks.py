@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, NoReturn
 
 import numpy as np
@@ -81,6 +82,14 @@ def as_matrix(data: Any, name: str = "X") -> Array:
             f"{bands} for the bands of one image."
         )
     raise ValueError(f"{name} must be 2-D, a row per sample, but has shape {array.shape}.{hint}")
+
+
+def check_count(value: Any, name: str, least: int = 1) -> int:
+    if type(value) is not int and (not isinstance(value, Integral) or isinstance(value, bool)):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if (count := int(value)) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    return count
 
 
 def result_type(array: Array) -> np.dtype[Any]:

@@ -1,9 +1,11 @@
 """scikit-learn's conventions for models, without importing it."""
 
 import inspect
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from pcacore._errors import NotFittedError
+
+_Result = TypeVar("_Result")
 
 
 class Model:
@@ -58,3 +60,16 @@ class Model:
 
     def _not_fitted(self) -> NotFittedError:
         return NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+
+
+class Fitting(Model, Generic[_Result]):
+    """A model that keeps all it has learnt in one `_result`, so a failed fit changes nothing."""
+
+    _result: _Result
+
+    @property
+    def _fit(self) -> _Result:
+        try:
+            return self._result
+        except AttributeError:
+            raise self._not_fitted() from None

@@ -1,7 +1,7 @@
 # Centring, scaling and moving a group of shapes onto their references.
 
 from cpython.buffer cimport PyBuffer_Release
-from libc.math cimport NAN, isnan
+from libc.math cimport NAN, isinf, isnan
 from libc.string cimport memcpy, memset
 
 from matrix cimport Matrix, describe, read
@@ -120,7 +120,9 @@ cdef void mask_missing(f64v* points, f64v* weights, Py_ssize_t landmarks, int m)
             for j in range(m):
                 missing |= isnan(lane_of(&points[i * m + j], lane)[0])
             for j in range(m if missing else 0):
-                lane_of(&weights[i], lane)[0] = lane_of(&points[i * m + j], lane)[0] = 0
+                lane_of(&weights[i], lane)[0] = 0
+                if not isinf(lane_of(&points[i * m + j], lane)[0]):  # which is still refused
+                    lane_of(&points[i * m + j], lane)[0] = 0
 
 
 cdef void blank_missing(

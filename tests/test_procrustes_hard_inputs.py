@@ -145,3 +145,12 @@ def test_any_unit(isa, rng, m, dtype, unit):
     shapes[2] = plain[2]  # one batch may mix units
     for reference in (shapes[0], plain[0].astype(dtype)):
         assert_best_fits(procrustes(shapes, reference), shapes, reference)
+
+
+@pytest.mark.parametrize("m", [2, 3, 4])
+def test_a_nan_does_not_hide_an_infinity(rng, m):
+    reference = rng.standard_normal((6, m))
+    shapes = np.stack([reference] * 3)
+    shapes[1, 4, :2] = np.inf, np.nan
+    with pytest.raises(ValueError, match="specimen 1, landmark 4 has infinity"):
+        procrustes(shapes, reference)

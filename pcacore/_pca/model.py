@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from pcacore._checks import as_matrix, finite_result, result_type
-from pcacore._model import Model
+from pcacore._model import Fitting
 from pcacore._operands.frame import SCALE, centre_of
 from pcacore._pca.fit import Fit
 from pcacore._pca.fitting import check_options, fit_array
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 
-class PCA(Model):
+class PCA(Fitting[Fit]):
     """Principal component analysis, exact whichever solver runs.
 
     Parameters
@@ -100,13 +100,6 @@ class PCA(Model):
         self._result = fit_array(array, self)
         self.n_samples_, self.n_features_in_ = array.shape
         return self
-
-    @property
-    def _fit(self) -> Fit:
-        try:
-            return self._result
-        except AttributeError:
-            raise self._not_fitted() from None
 
     @property
     def components_(self) -> Array:

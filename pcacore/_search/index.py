@@ -6,13 +6,12 @@ import os
 import threading
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pcacore._checks import FLOAT32, FLOAT64, as_matrix, result_type
+from pcacore._checks import FLOAT32, FLOAT64, as_matrix, check_count, result_type
 from pcacore._errors import TooLargeError
 from pcacore._machine import require_memory
 from pcacore._search.metrics import METRICS, largest_key
@@ -204,10 +203,7 @@ class ExactIndex:
 
 
 def _checked_k(k: Any, rows: int, own: bool) -> int:
-    if type(k) is not int and (not isinstance(k, Integral) or isinstance(k, bool)):
-        raise TypeError(f"k must be an integer, not {k!r}")
-    if (count := int(k)) < 1:
-        raise ValueError(f"k must be at least 1, not {k}")
+    count = check_count(k, "k")
     if count > rows - own:
         others = f", so each has {max(rows - 1, 0)} others" if own else ""
         raise ValueError(f"k is {k}, but the gallery has only {rows} rows{others}")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from pcacore._checks import check_count
 from pcacore._machine import require_memory
-from pcacore._model import Model
+from pcacore._model import Fitting
 from pcacore._pca.model import PCA
 from pcacore._search.index import ExactIndex
 from pcacore._types import Array
@@ -114,7 +115,7 @@ class _State:
         return rows, self.space.pca.transform(rows), single
 
 
-class Eigenfaces(Model):
+class Eigenfaces(Fitting[_State]):
     """Recognise aligned grey faces by their principal components.
 
     The model keeps a copy of the enrolled images (or of their low bands), to calibrate its
@@ -205,19 +206,12 @@ class Eigenfaces(Model):
         return self
 
     @property
-    def _state(self) -> _State:
-        try:
-            return self._result
-        except AttributeError:
-            raise self._not_fitted() from None
-
-    @property
     def classes_(self) -> Array:
-        return self._state.gallery.classes.copy()
+        return self._fit.gallery.classes.copy()
 
     @property
     def pca_(self) -> PCA:
-        return self._state.space.pca
+        return self._fit.space.pca
 
     @property
     def n_components_(self) -> int:
@@ -225,19 +219,19 @@ class Eigenfaces(Model):
 
     @property
     def eigenfaces_(self) -> Array:
-        return self.pca_.components_.reshape(-1, *self._state.space.features.shape[1:])
+        return self.pca_.components_.reshape(-1, *self._fit.space.features.shape[1:])
 
     @property
     def mean_face_(self) -> Array:
-        return self.pca_.mean_.reshape(self._state.space.features.shape[1:])
+        return self.pca_.mean_.reshape(self._fit.space.features.shape[1:])
 
     @property
     def match_threshold_(self) -> float:
-        return self._match_limit(self._state)
+        return self._match_limit(self._fit)
 
     @property
     def face_threshold_(self) -> float:
-        space, given = self._state.space, _threshold(self.face_threshold, "face_threshold")
+        space, given = self._fit.space, _threshold(self.face_threshold, "face_threshold")
         return space.thresholds.face if given is None else given
 
     def _match_limit(self, state: _State) -> float:
@@ -263,7 +257,7 @@ class Eigenfaces(Model):
         -------
         ndarray of shape (n, n_components_) or (n_components_,)
         """
-        _, scores, single = self._state.probes(images)
+        _, scores, single = self._fit.probes(images)
         return scores.reshape(-1) if single else scores
 
     def predict(self, images: ArrayLike) -> Any:
@@ -277,7 +271,7 @@ class Eigenfaces(Model):
         -------
         ndarray of shape (n,), or one label
         """
-        state = self._state
+        state = self._fit
         _, scores, single = state.probes(images)
         names = state.gallery.nearest(scores)[0]
         return names.item() if single else names
@@ -307,7 +301,7 @@ class Eigenfaces(Model):
         -------
         Identification
         """
-        state = self._state
+        state = self._fit
         rows, scores, single = state.probes(images)
         found = self._identify(state, rows, scores)
         return Identification(*(part.item() for part in vars(found).values())) if single else found
@@ -336,7 +330,7 @@ class Eigenfaces(Model):
         -------
         self
         """
-        state = self._state
+        state = self._fit
         stack, _ = state.recipe.format.probes(images)
         if isinstance(labels, (str, bytes)) or not np.iterable(labels):
             added = as_labels(labels, 1).repeat(len(stack))
@@ -372,11 +366,8 @@ class Eigenfaces(Model):
             Each image's group, counted from 0 in order of first appearance, or -1 if it is
             known, not a face, or in too small a group.
         """
-        if not isinstance(min_size, Integral) or isinstance(min_size, bool):
-            raise TypeError(f"min_size must be an integer, not {min_size!r}")
-        if min_size < 1:
-            raise ValueError(f"min_size must be at least 1, not {min_size}")
-        state = self._state
+        check_count(min_size, "min_size")
+        state = self._fit
         rows, scores, _ = state.probes(images)
         unknown = self._identify(state, rows, scores).status == "unknown"
         groups = np.full(len(rows), -1, np.int64)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from pcacore._checks import as_real
+from pcacore._checks import as_real, check_count
 from pcacore._machine import require_memory
-from pcacore._model import Model
+from pcacore._model import Fitting
 from pcacore._types import Array
 from pcacore.faces._checks import ImageFormat, accuracy, training_set
 from pcacore.faces._gaborfaces_blocks import LocalGabor, Reduction
-from pcacore.faces._rbf import RBFNetwork, check_count
+from pcacore.faces._rbf import RBFNetwork
 from pcacore.image._gabor import GaborBank
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class _Fit:
     network: RBFNetwork
 
 
-class GaborFaces(Model):
+class GaborFaces(Fitting[_Fit]):
     """Recognise faces from blocks of Gabor responses, after Gao, He and Bai (2008).
 
     Each block of the face is reduced by its own PCA, and optionally unmixed by ICA. An
@@ -214,13 +214,6 @@ class GaborFaces(Model):
         return gabor.describe(stack)
 
     @property
-    def _fit(self) -> _Fit:
-        try:
-            return self._result
-        except AttributeError:
-            raise self._not_fitted() from None
-
-    @property
     def classes_(self) -> Array:
         return self._fit.network.classes_
 
@@ -288,7 +281,8 @@ class GaborFaces(Model):
         -------
         ndarray of shape (n,), or one label
         """
-        return self._by_batches(images, self.network_.predict)
+        names = self._by_batches(images, self.network_.predict)
+        return names.item() if isinstance(names, np.generic) else names
 
     def score(self, images: ArrayLike, labels: ArrayLike) -> float:
         """Compute the share of faces that `predict` names correctly.

@@ -9,17 +9,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pcacore._checks import as_matrix, refuse_non_finite, result_type
+from pcacore._checks import as_matrix, check_count, refuse_non_finite, result_type
 from pcacore._linalg.basis import squared_lengths
 from pcacore._linalg.eigen import all_eigenpairs
 from pcacore._linalg.products import combine, inner
 from pcacore._machine import require_memory
-from pcacore._model import Model
+from pcacore._model import Fitting
 from pcacore._types import Array, Doubles
 from pcacore.faces._checks import accuracy, as_labels, encode_labels
 
@@ -151,13 +151,6 @@ class _Fit:
     weights: Doubles
 
 
-def check_count(value: Any, name: str) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if int(value) < 1:
-        raise ValueError(f"{name} must be at least 1, not {value}")
-
-
 def _check_setting(value: Any, name: str) -> None:
     if value is None:
         return
@@ -167,7 +160,7 @@ def _check_setting(value: Any, name: str) -> None:
         raise ValueError(f"{name} must be positive and finite, not {value}")
 
 
-class RBFNetwork(Model):
+class RBFNetwork(Fitting[_Fit]):
     """A classifier with a layer of Gaussians, and a linear output for each class.
 
     Parameters
@@ -250,15 +243,8 @@ class RBFNetwork(Model):
         return self
 
     @property
-    def _fit(self) -> _Fit:
-        try:
-            return self._result
-        except AttributeError:
-            raise self._not_fitted() from None
-
-    @property
     def classes_(self) -> Array:
-        return self._fit.classes
+        return self._fit.classes.copy()
 
     @property
     def centers_(self) -> Doubles:
