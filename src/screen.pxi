@@ -1,13 +1,13 @@
 # The screen of the opening note, fused with selection: no table of distances is ever written.
 
-from libc.math cimport fabs, frexp, ldexp, sqrt
+from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.string cimport memcpy, memset
 
 from rows cimport dot, largest_magnitude
 from simd cimport (
     DOT_BIAS, STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, add_product, broadcast, ceil_div,
     code_t, f32v, f64v, i32_splat, i32_to_f32, i32v, lanes, larger, positive_lanes, realv,
-    round_up, separate_void,
+    round_up, separate_void, vector,
 )
 from strips cimport word_bytes, word_items
 from tile cimport AllStrips, Tile, multiply_tile, tile_vectors
@@ -24,6 +24,7 @@ cdef struct Probe:
     double length        # before rounding
     double scale, shift  # for products: q·x = (screened product) / scale + shift
     int bias
+    Py_ssize_t updates   # of the true limit since. An old one is larger, so it is safe
 
 cdef struct Screen:
     Probe* probes        # NULL until first used
@@ -75,7 +76,7 @@ cdef void aim(
         c[ALPHA], c[BETA], c[GAMMA], c[TAU] = 0, 0, 0, 1e37
     for i in range(4):
         probe.floats[i] = <float>c[i]
-    probe.limit = limit
+    probe.limit, probe.updates = limit, 0
 
 
 cdef void prepare(const Queries* queries, Screen* screen, const screened* kind) noexcept nogil:
@@ -148,6 +149,8 @@ cdef inline void evaluate(
     cdef int per_strip = STRIP_BYTES // sizeof(realv), v, i
     cdef const realv* terms
     cdef realv[4] c
+    cdef realv product
+    cdef i32v bias = i32_splat(probe.bias if DOT_BIAS else 0)
     for i in range(4):
         broadcast(&c[i], <void*>&probe.doubles[i] if realv is f64v else <void*>&probe.floats[i])
     for v in range(tile_vectors(<AllStrips*>NULL, products)):
@@ -155,17 +158,20 @@ cdef inline void evaluate(
         out[v] = c[TAU] - terms[SQUARE * per_strip]
         add_product(&out[v], c[BETA], terms[LOSS * per_strip])
         add_product(&out[v], c[GAMMA], terms[LENGTH * per_strip])
-        add_product(&out[v], c[ALPHA], <realv>(products[v] * terms[STEP * per_strip]))
+        if realv is f32v:  # the tile left integers
+            product = i32_to_f32((<const i32v*>products)[v] - bias)
+        else:
+            product = products[v]
+        add_product(&out[v], c[ALPHA], <realv>(product * terms[STEP * per_strip]))
 
 
-cdef Py_ssize_t rank_survivors(
+cdef separate_void rank_survivors(
     const Queries* queries, Py_ssize_t q, Probe* probe, const screened* kind, const Panel* panel,
-    const realv* products,
+    const realv* products, Py_ssize_t* losers,
 ) noexcept nogil:
-    """Rank the rows that pass, testing again as the limit tightens. Return how many lost."""
+    """Rank the rows that pass, testing again as the limit tightens. Count those that lose."""
     cdef unsigned long long survivors, pending = panel.rows
     cdef realv[TILE_VECTORS] tests
-    cdef Py_ssize_t losers = 0
     cdef int v
     while pending:
         evaluate(panel, probe, products, &tests[0])
@@ -175,53 +181,22 @@ cdef Py_ssize_t rank_survivors(
         pending &= survivors
         # A limit of one row in many moves too little to be worth another test.
         while pending and (queries.best[q].limit == probe.limit or queries.best[q].size > 4):
-            losers += not rank_row(queries, q, panel.first + lowest_bit(pending))
+            losers[0] += not rank_row(queries, q, panel.first + lowest_bit(pending))
             pending &= pending - 1
         if queries.best[q].limit != probe.limit:
-            aim(queries.space, probe, queries.best[q].limit, kind)
-    return losers
+            probe.updates += 1
+            if probe.updates * 16 > queries.best[q].size or probe.limit == INFINITY:
+                aim(queries.space, probe, queries.best[q].limit, kind)
 
 
-cdef separate_void find_passing(
-    const Screen* screen, const Panel* panel, Tile tile, Py_ssize_t groups, Py_ssize_t* group,
-    unsigned* passing, realv* products,
-) noexcept nogil:
-    """Advance `group` to the next tile of queries with a passing row, and give its products."""
-    cdef int vectors = tile_vectors(<AllStrips*>NULL, products), row, v, bias
-    cdef i32v code_sums[TILE_ROWS * TILE_VECTORS]
-    cdef realv[TILE_VECTORS] tests
-    cdef realv[TILE_ROWS] peaks
-    cdef realv peak
-    cdef const Probe* probes
-    cdef unsigned found = 0
-    cdef Py_ssize_t at = group[0]
-    tile.ahead += at * tile.pace * tile.steps
-    while at < groups:
-        tile.left = screen.words + at * TILE_ROWS * screen.pitch
-        probes = screen.probes + at * TILE_ROWS
-        if realv is f64v:
-            multiply_tile(&tile, <AllStrips*>NULL, products)
-        else:
-            multiply_tile(&tile, <AllStrips*>NULL, &code_sums[0])
-            for row in range(TILE_ROWS):
-                bias = probes[row].bias if DOT_BIAS else 0
-                for v in range(row * TILE_VECTORS, row * TILE_VECTORS + vectors):
-                    products[v] = i32_to_f32(code_sums[v] - i32_splat(bias))
-        for row in range(TILE_ROWS):
-            evaluate(panel, &probes[row], &products[row * TILE_VECTORS], &tests[0])
-            peaks[row] = tests[0]
-            for v in range(1, vectors):
-                peaks[row] = larger(peaks[row], tests[v])
-        peak = peaks[0]
-        for row in range(1, TILE_ROWS):
-            peak = larger(peak, peaks[row])
-        if positive_lanes(peak):
-            for row in range(TILE_ROWS):
-                found |= (positive_lanes(peaks[row]) != 0) << row
-            break
-        at += 1
-        tile.ahead += tile.pace * tile.steps
-    group[0], passing[0] = at, found
+cdef separate_void multiply_apart(const Tile* tile, vector* out) noexcept nogil:
+    """Multiply a tile. Inlined among the tests, its sums would not stay in registers."""
+    cdef vector sums[TILE_ROWS * TILE_VECTORS]
+    cdef int row, v
+    multiply_tile(tile, <AllStrips*>NULL, &sums[0])
+    for row in range(TILE_ROWS):
+        for v in range(tile_vectors(<AllStrips*>NULL, out)):
+            out[row * TILE_VECTORS + v] = sums[row * TILE_VECTORS + v]
 
 
 cdef Py_ssize_t screen_panel(
@@ -231,7 +206,7 @@ cdef Py_ssize_t screen_panel(
     """Offer every query a panel's rows, from start to stop. Return how many ranked ones lost."""
     cdef Py_ssize_t steps = ceil_div(queries.space.width, word_items(kind)), losers = 0, q
     cdef Py_ssize_t stride = strip_bytes(kind, queries.space.width)
-    cdef Py_ssize_t groups = ceil_div(queries.count, TILE_ROWS), group = 0
+    cdef Py_ssize_t groups = ceil_div(queries.count, TILE_ROWS), group
     cdef Panel panel = Panel(
         strips + steps * STRIP_BYTES, stride, first,
         (1ull << min(stop - first, 63)) - (1ull << max(start - first, 0)),
@@ -241,16 +216,21 @@ cdef Py_ssize_t screen_panel(
         ceil_div(TILE_STRIPS * stride, groups * steps),
     )
     cdef realv products[TILE_ROWS * TILE_VECTORS]
-    cdef unsigned passing
-    cdef int row
-    while group < groups:
-        find_passing(screen, &panel, tile, groups, &group, &passing, &products[0])
-        while passing:
-            row = lowest_bit(passing)
-            passing &= passing - 1
-            q = group * TILE_ROWS + row
-            losers += rank_survivors(
-                queries, q, &screen.probes[q], kind, &panel, &products[row * TILE_VECTORS]
-            )
-        group += 1
+    cdef realv[TILE_VECTORS] tests
+    cdef realv* own
+    cdef int row, v
+    for group in range(groups):
+        tile.left = screen.words + group * TILE_ROWS * screen.pitch
+        if realv is f64v:
+            multiply_apart(&tile, &products[0])
+        else:
+            multiply_apart(&tile, <i32v*>&products[0])
+        tile.ahead += tile.pace * steps
+        for row in range(TILE_ROWS):
+            q, own = group * TILE_ROWS + row, &products[row * TILE_VECTORS]
+            evaluate(&panel, &screen.probes[q], own, &tests[0])
+            for v in range(1, tile_vectors(<AllStrips*>NULL, own)):
+                tests[0] = larger(tests[0], tests[v])
+            if positive_lanes(tests[0]):
+                rank_survivors(queries, q, &screen.probes[q], kind, &panel, own, &losers)
     return losers

@@ -49,6 +49,7 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
     cdef int count = tile_vectors(width, sums), per_strip = STRIP_BYTES // sizeof(vector)
     cdef const char* left = tile.left
     cdef const char* right = tile.right
+    cdef const char* end = right + tile.steps * STRIP_BYTES
     cdef size_t ahead = tile.ahead
     cdef vector factor
     cdef vector column[TILE_VECTORS]
@@ -56,7 +57,7 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
     for row in range(TILE_ROWS):
         for v in range(count):
             clear(&sums[row * TILE_VECTORS + v])
-    for _ in range(tile.steps):
+    while True:  # there is at least one step; told so, GCC spills none of the sums
         for v in range(count):
             column[v] = (<const vector*>(right + v // per_strip * tile.right_strip))[v % per_strip]
             if vector is i32v:
@@ -69,6 +70,8 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
         ahead += tile.pace
         left += tile.left_step
         right += STRIP_BYTES
+        if right == end:
+            return
 
 
 cdef inline void add_fixed_tile(

@@ -24,6 +24,8 @@ _SAFE_SQUARES = {False: (1e-60, 1e60), True: (1e-16, 1e16)}
 _MOST_CANCELLATION = 8
 _MOST_COLUMN_CANCELLATION = 1024
 _MOST_PASSES = 5
+# Eigenvalues of images fall about as this power of their rank.
+USUAL_DECAY = 1.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +94,7 @@ class Operand(ABC):
 
     def decay(self) -> float:
         """Guess the power of rank at which eigenvalues fall. It steers cost, never accuracy."""
-        return 0.0
+        return USUAL_DECAY
 
     def dense(self) -> Doubles:
         """Return C itself."""

@@ -14,7 +14,7 @@ from pcacore._linalg import products
 from pcacore._linalg.basis import lengths
 from pcacore._linalg.eigen import all_eigenpairs
 from pcacore._operands import exact
-from pcacore._operands.base import Columns, Operand
+from pcacore._operands.base import USUAL_DECAY, Columns, Operand
 from pcacore._operands.frame import ORIGIN, SCALE, centre_of, frame_at, in_float32
 from pcacore._types import Array, Doubles
 
@@ -98,7 +98,7 @@ class DenseOperand(Operand):
         return products.normal_cost(*self.shape, count, self._working)
 
     def decay(self) -> float:
-        return self._sampled_decay if min(self.shape) >= _SMALLEST_WORTH_A_GUESS else 0.0
+        return self._sampled_decay if min(self.shape) >= _SMALLEST_WORTH_A_GUESS else USUAL_DECAY
 
     @cached_property
     def _sampled_decay(self) -> float:
@@ -106,11 +106,17 @@ class DenseOperand(Operand):
         with np.errstate(all="ignore"):
             frame = frame_at(sample[0], self.shape[1])
             gram = products.square(_kernels.products.Reader(sample, frame))[0]
+            gram -= gram.mean(axis=0)
+            gram -= gram.mean(axis=1, keepdims=True)
         if not gram.trace() < 1e300:
-            return 0.0
+            return USUAL_DECAY
         values = all_eigenpairs(gram)[0]
-        # The first eigenvalues often stand alone, and say nothing of the rest.
-        return log(values[2] / values[11]) / log(4) if values[11] > 1e-14 * values[0] else 0.0
+        if not values[11] > 1e-14 * values[0]:
+            return USUAL_DECAY
+        if values[0] < 1.7 * values[11]:
+            return 0.0  # not even the first stands out from noise
+        # The first often stand alone, and say nothing of the rest. A sample flattens the slope.
+        return max(USUAL_DECAY, log(values[2] / values[11]) / log(4))
 
     def dense(self) -> Doubles:
         matrix = np.empty(self.shape)

@@ -62,11 +62,11 @@ def _cost_of(problem: Problem, count: int, width: int, step_cost: float, steps: 
 
 
 def likely_cost(problem: Problem, width: int, step_cost: float) -> float:
-    """Estimate the cost of `lanczos`, on a spectrum at least as steep as that of images."""
+    """Estimate the cost of `lanczos`, from a guess at the spectrum."""
     count = likely_count(problem)
     if 3 * count + 4 * width > problem.size:
         return inf
-    decay = max(1.2, problem.operand.decay())
+    decay = problem.operand.decay()
     return _cost_of(problem, count, width, step_cost, _steps(problem, count, width, decay))
 
 
