@@ -10,7 +10,13 @@ from scipy import fft
 from pcacore import NotFittedError
 from pcacore.image import ColorKLT, compare_color_spaces
 
-FIXED = {"dct": fft.dct, "dest": fft.dst}
+
+def orthonormal(transform):
+    """Scale SciPy's plain transform here: before 1.12, its "ortho" DST-II is not orthonormal."""
+    return lambda x: transform(x) / np.linalg.norm(transform(np.eye(x.shape[-1])), axis=0)
+
+
+FIXED = {"dct": orthonormal(fft.dct), "dest": orthonormal(fft.dst)}
 
 
 def picture(rng, bands=3):
@@ -29,7 +35,7 @@ def test_the_fitted_basis_diagonalises_the_covariance(rng, bands):
 @pytest.mark.parametrize("bands", [1, 3, 8])
 def test_fixed_bases_equal_scipy_with_or_without_a_fit(rng, basis, bands):
     image, model = picture(rng, bands), ColorKLT(basis=basis)
-    expected = FIXED[basis](image.astype(float), norm="ortho")
+    expected = FIXED[basis](image.astype(float))
     assert_allclose(model.transform(image), expected, atol=1e-10)
     assert_allclose(model.inverse_transform(expected), image, atol=1e-10)
     assert_allclose(model.fit_transform(image), expected, atol=1e-10)
@@ -61,7 +67,7 @@ def test_the_comparison_equals_the_textbook_formulas(rng):
     angle = np.arccos(cosine.clip(-1, 1)) / (2 * np.pi)
     hsi = [np.where(b > g, 1 - angle, angle), 1 - rgb.min(1) / rgb.mean(1), rgb.mean(1)]
     spaces = {"rgb": rgb, "hsi": np.transpose(hsi), "klt": ColorKLT().fit_transform(rgb)}
-    spaces |= {name: transform(rgb, norm="ortho") for name, transform in FIXED.items()}
+    spaces |= {name: transform(rgb) for name, transform in FIXED.items()}
     found = compare_color_spaces(image)
     assert list(found) == list(spaces)
     for name, pixels in spaces.items():
