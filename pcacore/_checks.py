@@ -12,6 +12,7 @@ from pcacore._types import Array
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 _SCAN_ITEMS = 2**20
+_PLAIN_TYPES = "dfe?bBhHiIlLqQ"
 
 
 def row_and_column(index: tuple[int, ...]) -> str:
@@ -36,6 +37,9 @@ def as_real(
         except ValueError as error:
             raise ValueError(f"the rows of {name} differ in length: {error}") from None
     array: Array = data
+    if array.dtype.char == "g" and array.itemsize == 8:
+        # Where long double is only double (Windows, Arm Macs), LAPACK still refuses it by name.
+        return array.view(FLOAT64.newbyteorder(array.dtype.byteorder))
     if array.dtype.kind in "buif":
         return array
     if array.dtype.kind != "O":
@@ -65,7 +69,7 @@ def _is_real_type(kind: type) -> bool:
 
 def as_matrix(data: Any, name: str = "X") -> Array:
     """Return `data` as a real 2-D array with rows as samples."""
-    if type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "buif":
+    if type(data) is np.ndarray and data.ndim == 2 and data.dtype.char in _PLAIN_TYPES:
         return data
     array = as_real(data, name)
     if array.ndim == 2:
