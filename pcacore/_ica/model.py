@@ -12,18 +12,18 @@ from pcacore import _kernels
 from pcacore._checks import FLOAT64, as_matrix, result_type
 from pcacore._errors import ConvergenceWarning
 from pcacore._ica.rotation import ALGORITHMS, FUNCTIONS, Samples
+from pcacore._ica.unmixing import Unmixing
 from pcacore._linalg.products import combine
 from pcacore._machine import require_memory
-from pcacore._model import Model
+from pcacore._model import Fitting
 from pcacore._pca.model import PCA
-from pcacore._pca.subspace import Subspace
 from pcacore._types import Array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 
-class FastICA(Model):
+class FastICA(Fitting[Unmixing]):
     """Independent component analysis by the fixed-point method of Hyvärinen (1999).
 
     The data is whitened by `PCA`, then turned so that its coordinates are as far from Gaussian
@@ -104,7 +104,7 @@ class FastICA(Model):
         fit.subspace.mapping(whitening, dtype).apply(array, samples.padded[:n])
 
         start = np.random.RandomState(self.random_state).normal(size=(count, count))
-        rotation, self.n_iter_, settled = ALGORITHMS[self.algorithm](
+        rotation, n_iter, settled = ALGORITHMS[self.algorithm](
             samples, start, self.fun, int(self.max_iter), float(self.tol)
         )
         if not settled:
@@ -119,14 +119,37 @@ class FastICA(Model):
         _kernels.spectral.fix_signs(signs, 1e-6)
         rotation *= np.where((signs == mixing).all(axis=1, keepdims=True), 1, -1)
 
-        self._subspace = Subspace(axes.astype(dtype), frame, False)
-        self._unmixing, self._mixing = combine(rotation, whitening), signs
-        self.components_ = self._unmixing.astype(dtype, copy=False)
-        self.mixing_ = self._mixing.T.astype(dtype, copy=False)
-        self.whitening_ = whitening.astype(dtype, copy=False)
-        self.mean_ = pca.mean_
-        self.n_components_, self.n_features_in_ = count, array.shape[1]
+        unmixing, whitening = combine(rotation, whitening), whitening.astype(dtype, copy=False)
+        self._result = Unmixing(frame, unmixing, signs, whitening, pca.mean_, n_iter)
         return self
+
+    @property
+    def components_(self) -> Array:
+        return self._fit.as_result(self._fit.unmixing)
+
+    @property
+    def mixing_(self) -> Array:
+        return self._fit.as_result(self._fit.mixing.T)
+
+    @property
+    def whitening_(self) -> Array:
+        return self._fit.whitening
+
+    @property
+    def mean_(self) -> Array:
+        return self._fit.mean
+
+    @property
+    def n_components_(self) -> int:
+        return len(self._fit.unmixing)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fit.mean)
+
+    @property
+    def n_iter_(self) -> int:
+        return self._fit.n_iter
 
     def _check_options(self) -> None:
         for name, choices in (("fun", FUNCTIONS), ("algorithm", tuple(ALGORITHMS))):
@@ -141,10 +164,8 @@ class FastICA(Model):
             if not getattr(self, name) >= least:
                 raise ValueError(f"{name} must be at least {least}, not {number}")
 
-    def _rows(self, X: ArrayLike, attribute: str, what: str) -> Array:
-        if "_subspace" not in vars(self):
-            raise self._not_fitted()
-        array, width = as_matrix(X), getattr(self, attribute)
+    def _rows(self, X: ArrayLike, width: int, what: str) -> Array:
+        array = as_matrix(X)
         if array.shape[1] != width:
             raise ValueError(f"X has {array.shape[1]} columns, but this FastICA has {width} {what}")
         return array
@@ -160,8 +181,8 @@ class FastICA(Model):
         -------
         ndarray of shape (n_samples, n_components_)
         """
-        array = self._rows(X, "n_features_in_", "features")
-        return self._subspace.mapping(self._unmixing, result_type(array)).apply(array)
+        array = self._rows(X, self.n_features_in_, "features")
+        return self._fit.map(False, result_type(array)).apply(array)
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
         """Fit to `X`, and return its sources.
@@ -189,5 +210,5 @@ class FastICA(Model):
         -------
         ndarray of shape (n_samples, n_features_in_)
         """
-        sources = self._rows(X, "n_components_", "sources")
-        return self._subspace.mapping_back(self._mixing, result_type(sources)).apply(sources)
+        sources = self._rows(X, self.n_components_, "sources")
+        return self._fit.map(True, result_type(sources)).apply(sources)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from pcacore._checks import FLOAT64, as_real, refuse_non_finite, result_type
-from pcacore._model import Model
+from pcacore._model import Fitting
 from pcacore._pca.model import PCA
 from pcacore._shapes.checks import as_shapes
 from pcacore._shapes.fitting import Rules, fit_all
@@ -29,15 +30,25 @@ _RULES = Rules(weights=None, scale=True, reflect=False)
 _LEAST_DEVIATION = 1e-11
 
 
+@dataclass(frozen=True)
+class ShapeFit:
+    pca: PCA
+    pole: Doubles  # the alignment's mean, before it was rounded to the results' dtype
+    alignment: Alignment
+
+    def as_result(self, array: Array) -> Array:
+        return array.astype(self.alignment.mean.dtype, copy=False)
+
+
 def _from_pca(name: str) -> Any:
     def get(self: ShapeModel) -> Any:
-        value = getattr(self._fitted(), name)
-        return value.astype(self._dtype, copy=False) if isinstance(value, np.ndarray) else value
+        value = getattr(self._fit.pca, name)
+        return self._fit.as_result(value) if isinstance(value, np.ndarray) else value
 
     return property(get)
 
 
-class ShapeModel(Model):
+class ShapeModel(Fitting[ShapeFit]):
     """The mean and the principal modes of variation of a set of shapes.
 
     As in geomorph, shapes are brought to unit centroid size, turned onto their mean, and
@@ -109,34 +120,32 @@ class ShapeModel(Model):
         dtype = result_type(array)
         parts = alignment.aligned, alignment.mean, alignment.distance, alignment.centroid_size
         aligned, mean, distance, size = (part.astype(dtype, copy=False) for part in parts)
-        self._pca, self._pole, self._dtype = pca, alignment.mean, dtype
-        self.alignment_ = Alignment(aligned, mean, distance, size, alignment.n_iter)
+        rounded = Alignment(aligned, mean, distance, size, alignment.n_iter)
+        self._result = ShapeFit(pca, alignment.mean, rounded)
         return self
 
-    def _fitted(self) -> PCA:
-        if "_pca" not in vars(self):
-            raise self._not_fitted()
-        return self._pca
+    @property
+    def alignment_(self) -> Alignment:
+        return self._fit.alignment
 
     @property
     def mean_shape_(self) -> Array:
-        mean: Array = self.mean_.reshape(self._pole.shape)
+        mean: Array = self.mean_.reshape(self._fit.pole.shape)
         return mean
 
     def _tangent(self, shapes: ArrayLike, *, warn: bool = True) -> tuple[Doubles, Array]:
         """Return new shapes' tangent coordinates, and the shapes as they were given."""
-        self._fitted()
-        given = as_shapes(shapes)
-        if given.shape[-2:] != self._pole.shape:
+        pole, given = self._fit.pole, as_shapes(shapes)
+        if given.shape[-2:] != pole.shape:
             raise ValueError(
                 f"shapes has (landmarks, dimensions) = {given.shape[-2:]}, but this model was "
-                f"fitted to {self._pole.shape}"
+                f"fitted to {pole.shape}"
             )
         batch = _complete(given if given.ndim == 3 else given[None])
-        fits = fit_all(batch, self._pole[None], sized_to(self._pole, _RULES), FLOAT64)
+        fits = fit_all(batch, pole[None], sized_to(pole, _RULES), FLOAT64)
         if warn:
             warn_of_mirror_images(mirror_images(fits.figures))
-        return _to_tangent(fits.aligned, self._pole), given
+        return _to_tangent(fits.aligned, pole), given
 
     def transform(self, shapes: ArrayLike) -> Array:
         """Align shapes to the model's mean, and score them.
@@ -153,7 +162,7 @@ class ShapeModel(Model):
         return self._scores(*self._tangent(shapes))
 
     def _scores(self, tangent: Doubles, given: Array) -> Array:
-        scores = self._pca.transform(tangent).astype(result_type(given), copy=False)
+        scores = self._fit.pca.transform(tangent).astype(result_type(given), copy=False)
         return scores if given.ndim == 3 else scores.reshape(-1)
 
     def fit_transform(self, shapes: ArrayLike, y: object = None) -> Array:
@@ -181,13 +190,13 @@ class ShapeModel(Model):
         -------
         ndarray of shape (n, p, m) or (p, m)
         """
-        pca, array = self._fitted(), as_real(scores, "scores")
+        pca, array = self._fit.pca, as_real(scores, "scores")
         if array.ndim not in (1, 2) or array.shape[-1] != pca.n_components_:
             raise ValueError(
                 f"scores has shape {array.shape}, but this model has {pca.n_components_} components"
             )
         flat = pca.inverse_transform(np.atleast_2d(array))
-        return flat.reshape(array.shape[:-1] + self._pole.shape)
+        return flat.reshape(array.shape[:-1] + self._fit.pole.shape)
 
     def mode(self, i: int, sd: ArrayLike) -> Array:
         """Return the mean shape moved along one mode of variation.
@@ -203,7 +212,7 @@ class ShapeModel(Model):
         -------
         ndarray of shape (p, m), or (len(sd), p, m) for a sequence
         """
-        pca, steps = self._fitted(), as_real(sd, "sd")
+        pca, steps = self._fit.pca, as_real(sd, "sd")
         if not isinstance(i, Integral) or isinstance(i, bool):
             raise TypeError(f"the mode must be an integer, not {i!r}")
         if not 0 <= int(i) < pca.n_components_:
@@ -211,7 +220,7 @@ class ShapeModel(Model):
         refuse_non_finite(steps.reshape(-1), "sd")
         direction = pca.components_[int(i)] * np.sqrt(pca.explained_variance_[int(i)])
         flat: Array = pca.mean_ + steps[..., None] * direction
-        return flat.reshape(steps.shape + self._pole.shape).astype(self._dtype, copy=False)
+        return self._fit.as_result(flat.reshape(steps.shape + self._fit.pole.shape))
 
     def error_curve(self, shapes: ArrayLike) -> Array:
         """Measure the error of rebuilt shapes against the number of modes.
@@ -226,7 +235,7 @@ class ShapeModel(Model):
             Entry j is the mean squared error of a tangent coordinate with the first j modes.
         """
         tangent, given = self._tangent(shapes)
-        return self._pca.error_curve(tangent).astype(result_type(given), copy=False)
+        return self._fit.pca.error_curve(tangent).astype(result_type(given), copy=False)
 
 
 def _complete(shapes: Array) -> Array:

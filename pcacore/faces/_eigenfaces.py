@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -52,7 +51,7 @@ class Identification:
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class Recipe:
     """The parameters as they were at `fit`, which later probes and refits must follow."""
 
     format: ImageFormat
@@ -76,37 +75,41 @@ class _Recipe:
         return features.copy()
 
 
-class _FaceSpace:
+@dataclass
+class FaceSpace:
     """The eigenfaces of a stack of `features`, and the gallery of those same faces."""
 
-    def __init__(self, features: Array, labels: Array, recipe: _Recipe) -> None:
-        self.features = features
-        rows, wanted = _rows(features), recipe.n_components
-        rank = min(len(rows) - 1, rows.shape[1])
-        if wanted is None or wanted == "auto":
-            wanted = rank if wanted is None else min(rank, _AUTO_COMPONENTS)
-        self.pca = PCA(wanted)
-        self.gallery = Gallery(self.pca.fit_transform(rows), labels, recipe.by_mean)
+    features: Array
+    pca: PCA
+    gallery: Gallery
+    calibrated: Thresholds | None = None
 
-    @cached_property
+    @property
     def thresholds(self) -> Thresholds:
         """Worked out on first use: they take several more fits, and `predict` needs none."""
-        return calibrate(_rows(self.features), self.gallery, self.pca.n_components_)
+        if self.calibrated is None:
+            self.calibrated = calibrate(_rows(self.features), self.gallery, self.pca.n_components_)
+        return self.calibrated
 
 
 @dataclass(frozen=True)
-class _State:
+class State:
     """All that is fitted. It is replaced whole, so a call that fails changes nothing."""
 
-    recipe: _Recipe
-    space: _FaceSpace
+    recipe: Recipe
+    space: FaceSpace
     gallery: Gallery
     enrolled: tuple[Array, ...] = ()  # the features of faces added since `space` was fitted
 
     @classmethod
-    def fitted(cls, features: Array, labels: Array, recipe: _Recipe) -> _State:
-        space = _FaceSpace(features, labels, recipe)
-        return cls(recipe, space, space.gallery)
+    def fitted(cls, features: Array, labels: Array, recipe: Recipe) -> State:
+        rows, wanted = _rows(features), recipe.n_components
+        rank = min(len(rows) - 1, rows.shape[1])
+        if wanted is None or wanted == "auto":
+            wanted = rank if wanted is None else min(rank, _AUTO_COMPONENTS)
+        pca = PCA(wanted)
+        gallery = Gallery(pca.fit_transform(rows), labels, recipe.by_mean)
+        return cls(recipe, FaceSpace(features, pca, gallery), gallery)
 
     def probes(self, images: ArrayLike) -> tuple[Array, Array, bool]:
         """Return the probes' features as rows, their scores, and whether there was just one."""
@@ -115,7 +118,7 @@ class _State:
         return rows, self.space.pca.transform(rows), single
 
 
-class Eigenfaces(Fitting[_State]):
+class Eigenfaces(Fitting[State]):
     """Recognise aligned grey faces by their principal components.
 
     The model keeps a copy of the enrolled images (or of their low bands), to calibrate its
@@ -201,8 +204,8 @@ class Eigenfaces(Fitting[_State]):
         _threshold(self.face_threshold, "face_threshold")
         stack, names, image_format = training_set(images, labels)
         by_mean = self.match == "mean"
-        recipe = _Recipe(image_format, self.n_components, by_mean, self.wavelet, self.level)
-        self._result = _State.fitted(recipe.own_features(stack), names, recipe)
+        recipe = Recipe(image_format, self.n_components, by_mean, self.wavelet, self.level)
+        self._result = State.fitted(recipe.own_features(stack), names, recipe)
         return self
 
     @property
@@ -234,11 +237,11 @@ class Eigenfaces(Fitting[_State]):
         space, given = self._fit.space, _threshold(self.face_threshold, "face_threshold")
         return space.thresholds.face if given is None else given
 
-    def _match_limit(self, state: _State) -> float:
+    def _match_limit(self, state: State) -> float:
         given = _threshold(self.match_threshold, "match_threshold")
         return state.space.thresholds.match if given is None else given
 
-    def _face_limits(self, state: _State, rows: Array) -> float | Array:
+    def _face_limits(self, state: State, rows: Array) -> float | Array:
         if (given := _threshold(self.face_threshold, "face_threshold")) is not None:
             return given
         # Smooth pictures, such as a wall, lie nearer to face space than most faces do.
@@ -306,7 +309,7 @@ class Eigenfaces(Fitting[_State]):
         found = self._identify(state, rows, scores)
         return Identification(*(part.item() for part in vars(found).values())) if single else found
 
-    def _identify(self, state: _State, rows: Array, scores: Array) -> Identification:
+    def _identify(self, state: State, rows: Array, scores: Array) -> Identification:
         nearest, distance = state.gallery.nearest(scores)
         face_distance = face_distances(state.space.pca, rows)
         status = np.where(distance <= self._match_limit(state), "known", "unknown")
@@ -341,7 +344,7 @@ class Eigenfaces(Fitting[_State]):
         enrolled = (*state.enrolled, features)
         if refit:
             everyone = np.concatenate([state.space.features, *enrolled])
-            self._result = _State.fitted(everyone, names, state.recipe)
+            self._result = State.fitted(everyone, names, state.recipe)
         else:
             scores = [state.gallery.scores, state.space.pca.transform(_rows(features))]
             gallery = Gallery(np.concatenate(scores), names, state.recipe.by_mean)

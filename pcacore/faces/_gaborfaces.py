@@ -28,14 +28,14 @@ _BATCH_FEATURES = 2**23
 
 
 @dataclass(frozen=True)
-class _Fit:
+class GaborFit:
     format: ImageFormat
     gabor: LocalGabor
     reductions: tuple[Reduction, ...]
     network: RBFNetwork
 
 
-class GaborFaces(Fitting[_Fit]):
+class GaborFaces(Fitting[GaborFit]):
     """Recognise faces from blocks of Gabor responses, after Gao, He and Bai (2008).
 
     Each block of the face is reduced by its own PCA, and optionally unmixed by ICA. An
@@ -179,7 +179,7 @@ class GaborFaces(Fitting[_Fit]):
             reductions.append(Reduction.fit(block, self.n_components, self.whiten, self.ica))
             scores.append(reductions[-1].apply(block))
         network = RBFNetwork().fit(np.hstack(scores), np.tile(names, len(views)))
-        self._result = _Fit(image_format, gabor, tuple(reductions), network)
+        self._result = GaborFit(image_format, gabor, tuple(reductions), network)
         return self
 
     def _check_options(self) -> None:

@@ -46,6 +46,15 @@ class LocalGabor:
         maps = self.bank.n_channels * (2 if self.response == "rectified" else 1)
         return maps * -(-shape[0] // self.cell[0]) * -(-shape[1] // self.cell[1])
 
+    def count_by_block(self, shape: tuple[int, int]) -> list[int]:
+        """Count the columns of each matrix that `describe` yields for images of this shape."""
+        if self.cut_first:
+            tiles = _tiles(np.broadcast_to(False, shape), self.blocks)
+            return [self.count_features((len(tile), tile.shape[1])) for tile in tiles]
+        cells = -(-shape[0] // self.cell[0]), -(-shape[1] // self.cell[1])
+        maps = self.count_features(self.cell)
+        return [maps * tile.size for tile in _tiles(np.broadcast_to(False, cells), self.blocks)]
+
     def describe(self, stack: Array) -> Iterator[Array]:
         """Yield a float32 matrix for each block, with a row for each image."""
         parts: Iterator[Array]

@@ -36,7 +36,7 @@ _BLOCK_ITEMS = 2**20
 
 
 @dataclass(frozen=True)
-class _Layer:
+class Layer:
     """The centres, about their mean and in units of their radius, where products are accurate."""
 
     origin: Doubles
@@ -126,7 +126,7 @@ def _solve(matrix: Doubles, right: Doubles, ridge: float) -> Doubles:
 
 
 def _regress(
-    layer: _Layer, kernel: Doubles, array: Array, codes: Array, width: float, ridge: float
+    layer: Layer, kernel: Doubles, array: Array, codes: Array, width: float, ridge: float
 ) -> Doubles:
     """Fit the weights of fewer centres than samples, from sums over blocks of samples."""
     values, vectors = all_eigenpairs(kernel)
@@ -143,8 +143,8 @@ def _regress(
 
 
 @dataclass(frozen=True)
-class _Fit:
-    layer: _Layer
+class NetworkFit:
+    layer: Layer
     classes: Array
     width: float
     ridge: float
@@ -160,7 +160,7 @@ def _check_setting(value: Any, name: str) -> None:
         raise ValueError(f"{name} must be positive and finite, not {value}")
 
 
-class RBFNetwork(Fitting[_Fit]):
+class RBFNetwork(Fitting[NetworkFit]):
     """A classifier with a layer of Gaussians, and a linear output for each class.
 
     Parameters
@@ -225,7 +225,7 @@ class RBFNetwork(Fitting[_Fit]):
         require_memory(size, f"a network of {len(chosen)} centres", "Lower max_centers.")
 
         rows = array[chosen]
-        layer = _Layer.around(rows)
+        layer = Layer.around(rows)
         squares = np.concatenate([block for _, block in layer.distances(rows)])
         np.fill_diagonal(squares, 0)
         if self.width is None:
@@ -239,7 +239,9 @@ class RBFNetwork(Fitting[_Fit]):
             weights = _solve(kernel, _one_hot(codes, len(classes)).T, ridge)
         else:
             weights = _regress(layer, kernel, array, codes, width, ridge)
-        self._result = _Fit(layer, classes, float(width), ridge, np.ascontiguousarray(weights))
+        self._result = NetworkFit(
+            layer, classes, float(width), ridge, np.ascontiguousarray(weights)
+        )
         return self
 
     @property
@@ -267,7 +269,7 @@ class RBFNetwork(Fitting[_Fit]):
     def n_features_in_(self) -> int:
         return len(self._fit.layer.origin)
 
-    def _rows(self, X: ArrayLike) -> tuple[_Fit, Array]:
+    def _rows(self, X: ArrayLike) -> tuple[NetworkFit, Array]:
         fit, array = self._fit, as_matrix(X)
         if array.shape[1] != self.n_features_in_:
             raise ValueError(

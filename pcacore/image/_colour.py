@@ -12,7 +12,7 @@ import numpy as np
 
 from pcacore._checks import as_real, refuse_non_finite, result_type
 from pcacore._linalg.affine import AffineMap
-from pcacore._model import Model
+from pcacore._model import Fitting
 from pcacore._pca.model import PCA
 from pcacore._types import Array, Doubles
 
@@ -71,7 +71,13 @@ def _pixels(array: Array) -> Iterator[Array]:
         raise
 
 
-class ColorKLT(Model):
+@dataclass(frozen=True)
+class ColorFit:
+    pca: PCA
+    fixed_axes: Doubles | None  # with these, `pca` has every axis and gives only the variances
+
+
+class ColorKLT(Fitting[ColorFit]):
     """Decorrelate the bands of an image: three colours, or a hyperspectral cube's hundreds.
 
     Parameters
@@ -120,7 +126,7 @@ class ColorKLT(Model):
         axes = self._fixed_axes(array.shape[-1])
         with _pixels(array) as pixels:
             pca = PCA(self.n_components if axes is None else None).fit(pixels)
-        self._pca, self._axes = pca, axes
+        self._result = ColorFit(pca, axes)
         return self
 
     def _fixed_axes(self, bands: int) -> Doubles | None:
@@ -137,28 +143,22 @@ class ColorKLT(Model):
         return fixed_basis(self.basis, bands)[: int(count)]
 
     @property
-    def _fitted(self) -> PCA:
-        if not hasattr(self, "_pca"):
-            raise self._not_fitted()
-        return self._pca
-
-    @property
     def components_(self) -> Array:
-        principal = self._fitted.components_
-        return principal if self._axes is None else self._axes.astype(principal.dtype)
+        principal, fixed = self._fit.pca.components_, self._fit.fixed_axes
+        return principal if fixed is None else fixed.astype(principal.dtype)
 
     @property
     def mean_(self) -> Array:
-        mean = self._fitted.mean_
-        return mean if self._axes is None else np.zeros_like(mean)
+        mean = self._fit.pca.mean_
+        return mean if self._fit.fixed_axes is None else np.zeros_like(mean)
 
     @property
     def explained_variance_(self) -> Array:
-        return self._along_axes(self._fitted.explained_variance_)
+        return self._along_axes(self._fit.pca.explained_variance_)
 
     @property
     def explained_variance_ratio_(self) -> Array:
-        return self._along_axes(self._fitted.explained_variance_ratio_)
+        return self._along_axes(self._fit.pca.explained_variance_ratio_)
 
     @property
     def n_components_(self) -> int:
@@ -170,9 +170,9 @@ class ColorKLT(Model):
 
     def _along_axes(self, variances: Array) -> Array:
         """Any axis takes from each principal variance by its squared cosine with that axis."""
-        if self._axes is None:
+        if self._fit.fixed_axes is None:
             return variances
-        shared: Array = np.square(self.components_ @ self._fitted.components_.T) @ variances
+        shared: Array = np.square(self.components_ @ self._fit.pca.components_.T) @ variances
         return shared
 
     def transform(self, image: ArrayLike) -> Array:
@@ -220,16 +220,17 @@ class ColorKLT(Model):
 
     def _map(self, array: Array, inverse: bool) -> Array:
         given, axes = array.shape[-1], None
-        if not hasattr(self, "_pca") and not (inverse and self.n_components is not None):
+        if not hasattr(self, "_result") and not (inverse and self.n_components is not None):
             axes = self._fixed_axes(given)
         if axes is None:
-            expected, axes = self.n_components_ if inverse else self.n_bands_, self._axes
+            expected, axes = self.n_components_ if inverse else self.n_bands_, self._fit.fixed_axes
             if given != expected:
                 what = f"keeps {expected} channels" if inverse else f"has {expected} bands"
                 raise ValueError(f"image has shape {array.shape}, but this ColorKLT {what}")
         with _pixels(array) as pixels:
             if axes is None:
-                rows = (self._pca.inverse_transform if inverse else self._pca.transform)(pixels)
+                pca = self._fit.pca
+                rows = (pca.inverse_transform if inverse else pca.transform)(pixels)
             else:
                 dtype = result_type(array)
                 rows = AffineMap(axes.astype(dtype), not inverse, None, None, dtype).apply(pixels)
