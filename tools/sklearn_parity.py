@@ -9,6 +9,7 @@ a test fails that docs/scikit-learn.md does not name as a deliberate difference.
 import argparse
 import contextlib
 import io
+import os
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -68,6 +69,7 @@ def run(estimators: list[str], verbose: bool) -> dict[str, dict[str, str]]:
     root = Path(sklearn.__file__).parent
     files = [str(root / "decomposition" / "tests" / f"{MODULES[name]}.py") for name in estimators]
     options = ["-q", "--tb=short", "-k", "not array_api", "-p", "no:cacheprovider"]
+    os.environ["SKLEARN_RUN_FLOAT32_TESTS"] = "1"
     plugin, log = Substitution(), io.StringIO()
     with contextlib.redirect_stdout(sys.stdout if verbose else log):
         status = pytest.main([*files, *options, f"--rootdir={root}"], plugins=[plugin])

@@ -15,7 +15,7 @@ def fitted_attribute(path: str) -> Any:
     read = attrgetter(path)
 
     def get(self: "Adapter") -> Any:
-        check_is_fitted(self)
+        self._check_fitted()
         return read(self)
 
     return property(get)
@@ -51,6 +51,10 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    def _check_fitted(self) -> None:
+        if "_model" not in vars(self):  # check_is_fitted alone takes longer than a small transform
+            check_is_fitted(self, "_model")
+
     def _as_array(self, X: Any, least_rows: int = 1) -> Any:
         """Return `X` itself if the core can read it, and otherwise convert or refuse it.
 
@@ -83,7 +87,7 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _matching(self, X: Any) -> Any:
         """Return `X` as an array, if it has the columns that were fitted."""
-        check_is_fitted(self)
+        self._check_fitted()
         array = self._as_array(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return array

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.decomposition import FastICA as GeneralFastICA
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array, check_is_fitted, check_random_state
+from sklearn.utils.validation import check_array, check_random_state
 
 import pcacore
 from pcacore.sklearn._adapter import Adapter, check_choice, check_count, fitted_attribute, is_count
@@ -233,7 +233,7 @@ class FastICA(Adapter):
         -------
         ndarray of shape (n_samples, n_features_in_)
         """
-        check_is_fitted(self)
+        self._check_fitted()
         sources, count = self._as_array(X), len(self._components)
         if self._turn is None:
             return self._model.inverse_transform(sources)

@@ -56,6 +56,7 @@ class IncrementalPCA(CentredProjection):
 
     @property
     def var_(self) -> Any:
+        self._check_fitted()
         n = self.n_samples_seen_
         return self._model.feature_variance_ * ((n - 1) / n)
 
@@ -98,7 +99,7 @@ class IncrementalPCA(CentredProjection):
         if not hasattr(self, "_model"):
             return self._start(self._as_array(X), X)
         array = self._matching(X)
-        self._model.set_params(n_components=self.n_components, whiten=self.whiten)
+        self._model.n_components, self._model.whiten = self.n_components, self.whiten
         self.n_samples_seen_: int = self._model.partial_fit(array).n_samples_
         return self
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
-from sklearn.utils.validation import check_is_fitted
 
 import pcacore
 from pcacore.sklearn._adapter import Adapter, check_choice, check_count, fitted_attribute
@@ -74,7 +73,7 @@ class KNeighborsTransformer(Adapter):
 
     @property
     def effective_metric_params_(self) -> dict[str, Any]:
-        check_is_fitted(self)
+        self._check_fitted()
         return {}
 
     @property
@@ -135,7 +134,7 @@ class KNeighborsTransformer(Adapter):
             Nearest first. Only if `return_distance`.
         indices : ndarray of shape (n_queries, n_neighbors)
         """
-        check_is_fitted(self)
+        self._check_fitted()
         queries = None if X is None else self._matching(X)
         count = check_count(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
         distances, indices = self._model.search(queries, count)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from pcacore.sklearn._adapter import Adapter, fitted_attribute, is_count
 
@@ -70,7 +69,7 @@ class Projection(Adapter):
         -------
         ndarray of shape (n_samples, n_features_in_)
         """
-        check_is_fitted(self)
+        self._check_fitted()
         return self._model.inverse_transform(self._as_array(X))
 
 
