@@ -7,11 +7,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from pcacore._types import Array
+from pcacore._types import Array, Doubles, Typed
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 _SCAN_ITEMS = 2**20
+_MOST_WEIGHT = 1e18
 _PLAIN_TYPES = "dfe?bBhHiIlLqQ"
 
 
@@ -96,9 +97,31 @@ def check_count(value: Any, name: str, least: int = 1) -> int:
     return count
 
 
-def result_type(array: Array) -> np.dtype[Any]:
+def result_type(array: Typed) -> np.dtype[Any]:
     """float32 for float32 and float16 input, and float64 for all else."""
-    return FLOAT32 if array.itemsize <= 4 and array.dtype.kind == "f" else FLOAT64
+    dtype = array.dtype
+    return FLOAT32 if dtype.itemsize <= 4 and dtype.kind == "f" else FLOAT64
+
+
+def as_weights(weights: Any, rows: int) -> Doubles | None:
+    """Return `sample_weight` as float64 frequencies, one for each row."""
+    if weights is None:
+        return None
+    array = as_real(weights, "sample_weight", _row)
+    if array.shape != (rows,):
+        raise ValueError(f"sample_weight must have shape ({rows},), like X, not {array.shape}")
+    refuse_non_finite(array, "sample_weight", _row)
+    if (array < 0).any():
+        raise ValueError(f"sample_weight is negative at {_row(_first(array < 0))}")
+    with np.errstate(over="ignore"):
+        array = np.ascontiguousarray(array, FLOAT64)
+        if array.sum() > _MOST_WEIGHT:
+            raise ValueError(f"sample_weight counts rows, and may sum to {_MOST_WEIGHT:g} at most")
+    return array
+
+
+def _row(index: tuple[int, ...]) -> str:
+    return f"row {index[0]}"
 
 
 def _first(flags: Array) -> tuple[int, ...]:
@@ -115,18 +138,22 @@ def refuse_non_finite(
         if faults.any():
             first, *rest = _first(faults)
             index = (start + first, *rest)
-            value = "NaN" if np.isnan(array[index]) else "infinity"
-            raise ValueError(f"{name} has {value} at {place(index)}")
+            raise non_finite_error(array[index], name, place(index))
 
 
-def explain_non_finite(array: Array, result: Array, name: str) -> NoReturn:
+def non_finite_error(value: Any, name: str, place: str) -> ValueError:
+    return ValueError(f"{name} has {'NaN' if np.isnan(value) else 'infinity'} at {place}")
+
+
+def explain_non_finite(array: Typed, result: Array, name: str) -> NoReturn:
     """Raise for whatever kept `result`, which has a row for each of `array`, from being finite."""
-    refuse_non_finite(array, name)
+    if isinstance(array, np.ndarray):
+        refuse_non_finite(array, name)
     row = _first(~np.isfinite(result))[0]
     raise ValueError(f"row {row} of {name} is too large: its result overflows {result.dtype}")
 
 
-def finite_result(values: Array, array: Array, name: str = "X") -> Array:
+def finite_result(values: Array, array: Typed, name: str = "X") -> Array:
     """Return a value for each row of `array` in its result type, or raise if one overflows."""
     with np.errstate(over="ignore"):
         result = values.astype(result_type(array), copy=False)

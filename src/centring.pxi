@@ -1,6 +1,6 @@
 # Column moments, and moving them from a provisional origin to the mean.
 
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from matrix cimport Matrix, read, reads_by_row, transposed
 from rows cimport dot
@@ -16,16 +16,18 @@ cdef void sum_columns(
 ) noexcept nogil:
     cdef Matrix columns = transposed(matrix)
     cdef double[MOMENT_ITEMS] block
-    cdef double* ones = &block[MOMENT_ITEMS // 2]
+    cdef double[MOMENT_ITEMS] roots  # a value read has one root of its weight, and a sum needs two
     cdef Py_ssize_t width = min(matrix.columns, <Py_ssize_t>MOMENT_ITEMS // 4), at, i, j
     cdef Py_ssize_t height = MOMENT_ITEMS // width // 4 * 4, row = rows.start, count, filled
     cdef double a, b, c, d
     if not reads_by_row(matrix):
-        height = min(rows.stop - rows.start, <Py_ssize_t>MOMENT_ITEMS // 2)
-        for i in range(height):
-            ones[i] = 1
+        height = MOMENT_ITEMS // 2
+    for i in range(min(height, rows.stop - rows.start + 3)):
+        roots[i] = 1
     while row < rows.stop:
         count = min(height, rows.stop - row)
+        if matrix.roots != NULL:
+            memcpy(roots, matrix.roots + row, count * 8)
         if reads_by_row(matrix):
             for at from 0 <= at < matrix.columns by width:
                 filled = min(width, matrix.columns - at)
@@ -35,12 +37,14 @@ cdef void sum_columns(
                     for j in range(filled):
                         a, b = block[i * width + j], block[(i + 1) * width + j]
                         c, d = block[(i + 2) * width + j], block[(i + 3) * width + j]
-                        sums[at + j] += (a + b) + (c + d)
+                        sums[at + j] += (a * roots[i] + b * roots[i + 1]) + (
+                            c * roots[i + 2] + d * roots[i + 3]
+                        )
                         squares[at + j] += (a * a + b * b) + (c * c + d * d)
         else:
             for j in range(matrix.columns):
                 read(&columns, j, 1, row, count, &block[0], 0)
-                sums[j] += dot(block, ones, count)
+                sums[j] += dot(block, roots, count)
                 squares[j] += dot(block, block, count)
         row += count
 

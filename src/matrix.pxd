@@ -27,6 +27,7 @@ cdef struct Matrix:
     int itemsize
     bint swapped, aligned
     const void* frame      # NULL, or origins, scales and offsets in the working type
+    const double* roots    # NULL, or a factor for each sample: the square root of its weight
     bint features_are_rows
 
 cdef struct Half:
@@ -68,7 +69,7 @@ cdef inline int describe(object array, Py_buffer* view, Matrix* matrix) except -
     matrix.rows, matrix.columns = view.shape[0], view.shape[1]
     matrix.row_stride, matrix.column_stride = view.strides[0], view.strides[1]
     matrix.aligned = (<size_t>view.buf | view.strides[0] | view.strides[1]) % view.itemsize == 0
-    matrix.frame, matrix.features_are_rows = NULL, False
+    matrix.frame, matrix.roots, matrix.features_are_rows = NULL, NULL, False
     return 0
 
 
@@ -76,7 +77,8 @@ cdef inline Matrix plain(
     const double* data, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t pitch
 ) noexcept nogil:
     return Matrix(
-        <const char*>data, rows, columns, pitch * 8, 8, ord("f"), 8, False, True, NULL, False
+        <const char*>data, rows, columns, pitch * 8, 8, ord("f"), 8, False, True, NULL, NULL,
+        False,
     )
 
 
@@ -192,6 +194,22 @@ cdef inline void read_as(
             done += count
 
 
+cdef inline void weigh(
+    const Matrix* matrix, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t column, Py_ssize_t columns,
+    working* block, Py_ssize_t pitch,
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef working root
+    for i in range(rows):
+        if matrix.features_are_rows:
+            for j in range(columns):
+                block[i * pitch + j] *= <working>matrix.roots[column + j]
+        else:
+            root = <working>matrix.roots[row + i]
+            for j in range(columns):
+                block[i * pitch + j] *= root
+
+
 cdef inline void read(
     const Matrix* m, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t column, Py_ssize_t columns,
     working* out, Py_ssize_t pitch,
@@ -229,3 +247,5 @@ cdef inline void read(
             read_as(m, <int64_t*>NULL, row, rows, column, columns, out, pitch)
         else:
             read_as(m, <uint64_t*>NULL, row, rows, column, columns, out, pitch)
+    if working is not code_t and m.roots != NULL:
+        weigh(m, row, rows, column, columns, out, pitch)

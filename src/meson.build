@@ -5,6 +5,7 @@ cc = meson.get_compiler('c')
 modules = {
   'products': 'fast',
   'spectral': 'fast',
+  'sparse': 'fast',
   'search': 'off',
   'shapes': 'fast',
   'wavelet': 'fast',

@@ -62,7 +62,7 @@ cdef inline Py_ssize_t block_rows(const Matrix* matrix, Py_ssize_t depth) noexce
 
 cdef inline bint multiplies_in_place(const Matrix* matrix, const real* _kind) noexcept nogil:
     """Whether tiles can take their values straight from the array."""
-    if matrix.frame != NULL or matrix.swapped or not matrix.aligned:
+    if matrix.frame != NULL or matrix.roots != NULL or matrix.swapped or not matrix.aligned:
         return False
     # Steps of a whole page would all fall in one cache set.
     return matrix.kind == c"f" and matrix.itemsize == sizeof(real) and (

@@ -35,15 +35,16 @@ cdef class Reader:
 
     `working` is "d" for float64, "f" for float32 (from floats) or "b" for exact integer codes
     (from bytes; 128 is taken off unsigned ones). `frame` is None or a (3, columns) array of
-    the working type: origins, scales and offsets.
+    the working type: origins, scales and offsets. `roots` is None or a factor for each row.
     """
 
     cdef Matrix matrix
     cdef Py_buffer view, frame_view
+    cdef const double[::1] roots
     cdef char working
     cdef readonly Py_ssize_t rows, columns
 
-    def __cinit__(self, array, frame=None, str working="d", bint transpose=False):
+    def __cinit__(self, array, frame=None, str working="d", bint transpose=False, roots=None):
         if array.ndim != 2:
             raise ValueError("a reader needs a 2-D array")
         self.working = ord(working)
@@ -55,6 +56,11 @@ cdef class Reader:
                 frame, &self.frame_view, self.matrix.columns, 8 if self.working == DOUBLE else 4
             )
             self.matrix.frame = self.frame_view.buf
+        if roots is not None:
+            self.roots = roots
+            if self.roots.shape[0] != self.matrix.rows or self.working == CODES:
+                raise ValueError("the weights do not match the array or the working type")
+            self.matrix.roots = &self.roots[0]
         if transpose:
             self.matrix = transposed(&self.matrix)
         self.rows, self.columns = self.matrix.rows, self.matrix.columns

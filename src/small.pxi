@@ -22,7 +22,9 @@ cdef double* data_of(array) except NULL:
     return data
 
 
-cdef bint find_frame(Matrix* matrix, bint standardize, double* frame, double* sums) noexcept nogil:
+cdef bint find_frame(
+    Matrix* matrix, bint standardize, double* frame, double* deviations, double* sums
+) noexcept nogil:
     """Centre `matrix` by filling `frame`. Return False if a column cannot be standardised."""
     cdef Py_ssize_t n = matrix.rows, d = matrix.columns, j
     cdef double scale
@@ -32,8 +34,10 @@ cdef bint find_frame(Matrix* matrix, bint standardize, double* frame, double* su
     matrix.frame = frame
     sum_columns(matrix, Range(0, n), sums, sums + d)
     move_to_mean(frame, d, sums, n)
+    for j in range(d):
+        deviations[j] = sqrt(max(sums[d + j] - sums[j] * sums[j] / n, 0.0) / (n - 1))
     for j in range(d if standardize else 0):
-        scale = sqrt((n - 1) / (sums[d + j] - sums[j] * sums[j] / n))
+        scale = 1 / deviations[j]
         if not (1e-60 < scale < 1e60 and sums[d + j] * scale * scale < 1024 * n):
             return False
         frame[d + j] = scale
@@ -43,7 +47,7 @@ cdef bint find_frame(Matrix* matrix, bint standardize, double* frame, double* su
 
 cdef double solve_small(
     Matrix matrix, Py_ssize_t count, bint standardize, double least_share, double tie,
-    double* values, double* axes, double* frame,
+    double* values, double* axes, double* frame, double* deviations,
 ) except -1 nogil:
     """Return the sum of squares, or 0 to decline."""
     cdef Py_ssize_t d = matrix.columns, size = min(matrix.rows, d), depth = max(matrix.rows, d), i
@@ -56,7 +60,7 @@ cdef double solve_small(
     cdef double* vectors = <double*>take(&scratch, size * size * 8)
     cdef double* spectrum = <double*>take(&scratch, size * 8)
     cdef double* work = <double*>take(&scratch, 0)
-    if find_frame(&matrix, standardize, frame, work):
+    if find_frame(&matrix, standardize, frame, deviations, work):
         if not wide:
             matrix = transposed(&matrix)
         read(&matrix, 0, size, 0, depth, centred, depth)
@@ -86,7 +90,7 @@ cdef double solve_small(
 
 
 def fit_small(array, Py_ssize_t count, bint standardize, double least_share, double tie):
-    """Return the eigenvalues, axes, frame and sum of squares of the centred array, or None.
+    """Return the eigenvalues, axes, frame, column deviations and sum of squares, or None.
 
     It declines data that is not finite or of extreme size, and a last eigenvalue below
     `least_share` of the first.
@@ -94,16 +98,17 @@ def fit_small(array, Py_ssize_t count, bint standardize, double least_share, dou
     cdef Py_buffer view
     cdef Matrix matrix
     cdef double total
-    cdef double* outputs[3]
+    cdef double* out[4]
     describe(array, &view, &matrix)
     try:
         values, axes = empty(count), empty((count, matrix.columns))
-        frame = empty((3, matrix.columns))
-        outputs[0], outputs[1], outputs[2] = data_of(values), data_of(axes), data_of(frame)
+        frame, deviations = empty((3, matrix.columns)), empty(matrix.columns)
+        out[0], out[1] = data_of(values), data_of(axes)
+        out[2], out[3] = data_of(frame), data_of(deviations)
         with nogil:
             total = solve_small(
-                matrix, count, standardize, least_share, tie, outputs[0], outputs[1], outputs[2]
+                matrix, count, standardize, least_share, tie, out[0], out[1], out[2], out[3]
             )
     finally:
         PyBuffer_Release(&view)
-    return (values, axes, frame, total) if total else None
+    return (values, axes, frame, deviations, total) if total else None

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import pcacore
-from pcacore import _kernels
+from pcacore import _kernels, _pool
 
 pytest.register_assert_rewrite("reference")
 
@@ -41,6 +41,13 @@ def isa(request):
 @pytest.fixture(params=["auto", "gram", "covariance", "krylov", "power", "svd"])
 def solver(request):
     return request.param
+
+
+@pytest.fixture
+def tiny_tasks(monkeypatch):
+    """Make the pool cut small jobs as it would large ones."""
+    monkeypatch.setattr(_pool, "SMALLEST_TASK", 2e3)
+    monkeypatch.setattr(_pool, "_LONGEST_STEP", 1e6)
 
 
 @pytest.fixture

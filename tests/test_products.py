@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pcacore
-from pcacore import _kernels, _pool
+from pcacore import _kernels
 from pcacore._linalg import products
 from strategies import DTYPES, LAYOUTS, dtypes, layouts, lengths, make_matrix, seeds, stored_as
 
@@ -28,13 +28,6 @@ stored_types = {
     "d": dtypes,
     "f": st.sampled_from([np.dtype(code) for code in ("f4", "f8", "f2", ">f4")]),
 }
-
-
-@pytest.fixture
-def tiny_tasks(monkeypatch):
-    """Make the pool cut small jobs as it would large ones."""
-    monkeypatch.setattr(_pool, "SMALLEST_TASK", 2e3)
-    monkeypatch.setattr(_pool, "_LONGEST_STEP", 1e6)
 
 
 def whole_numbers(rng, shape, dtype=np.float64):
@@ -322,7 +315,8 @@ def test_fit_small(shape, dtype, layout, standardize, seed, data):
     expected = np.linalg.svd(C, compute_uv=False) ** 2
     assert (found is None) == (expected[count - 1] <= 1e-6 * expected[0])
     if found:
-        values, axes, frame, total = found
+        values, axes, frame, deviations, total = found
+        assert_allclose(deviations, (X.astype(np.longdouble) - X[0]).std(axis=0, ddof=1), 1e-9)
         assert_allclose(values, expected[:count], rtol=0, atol=1e-13 * expected[0])
         assert_allclose(total, expected.sum(), rtol=1e-13)
         assert np.abs(axes @ C.T @ C - values[:, None] * axes).max() <= 1e-9 * expected[0]

@@ -18,7 +18,7 @@ except ModuleNotFoundError as error:
         "source tree, it shadows the installed package: run Python from another folder, or with -P."
     ) from error
 
-_MODULES = ("products", "spectral", "search", "shapes", "wavelet", "gabor", "ica")
+_MODULES = ("products", "spectral", "sparse", "search", "shapes", "wavelet", "gabor", "ica")
 
 AVAILABLE = instruction_sets()
 
@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from pcacore._kernels import products as products
     from pcacore._kernels import search as search
     from pcacore._kernels import shapes as shapes
+    from pcacore._kernels import sparse as sparse
     from pcacore._kernels import spectral as spectral
     from pcacore._kernels import wavelet as wavelet
 else:

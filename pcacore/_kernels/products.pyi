@@ -11,7 +11,12 @@ class Reader:
     columns: int
     working_type: str
     def __init__(
-        self, array: Array, frame: Array | None = None, working: str = "d", transpose: bool = False
+        self,
+        array: Array,
+        frame: Array | None = None,
+        working: str = "d",
+        transpose: bool = False,
+        roots: Doubles | None = None,
     ) -> None: ...
     def read(self, row: int, out: Doubles) -> None: ...
 
@@ -48,4 +53,4 @@ def subtract_outer(matrix: Doubles, a: Doubles, b: Doubles) -> None: ...
 def centre_frame(frame: Doubles, sums: Doubles, count: float) -> None: ...
 def fit_small(
     array: Array, count: int, standardize: bool, least_share: float, tie: float
-) -> tuple[Doubles, Doubles, Doubles, float] | None: ...
+) -> tuple[Doubles, Doubles, Doubles, Doubles, float] | None: ...

@@ -7,6 +7,8 @@ import numpy as np
 from pcacore import _kernels
 from pcacore._checks import explain_non_finite
 from pcacore._linalg import products
+from pcacore._linalg.compressed import Compressed
+from pcacore._linalg.sparse import FramedSparse, suits_float32
 from pcacore._machine import require_memory
 from pcacore._types import Array, Doubles
 
@@ -43,10 +45,27 @@ class AffineMap:
             explain_non_finite(array, out, "X")
         return out
 
-    def _tiled(self, array: Array, out: Array | None) -> tuple[Array, bool]:
-        shape, working = (len(array), len(self._rows)), self._rows.dtype.char
-        size = shape[0] * shape[1] * self._dtype.itemsize
+    def apply_to_sparse(self, matrix: Compressed, full: Array) -> Array:
+        """Map sparse rows in a frame, with no base. The columns `full` are centred as dense."""
+        assert self._frame is not None
+        out = np.zeros(self._result_shape(len(matrix)), self._dtype)
+        frame = self._frame.astype(np.float64, copy=False)
+        working = self._rows.dtype.char if matrix.by_rows or suits_float32(matrix) else "d"
+        if len(matrix):
+            with np.errstate(over="ignore", invalid="ignore"):
+                FramedSparse(matrix, frame, None, full).add_times(out.T, self._rows, False, working)
+        if not np.isfinite(out).all():
+            matrix.refuse_non_finite()
+            explain_non_finite(matrix, out, "X")
+        return out
+
+    def _result_shape(self, count: int) -> tuple[int, int]:
+        size = count * len(self._rows) * self._dtype.itemsize
         require_memory(size, "the result", "Pass fewer rows at a time.")
+        return count, len(self._rows)
+
+    def _tiled(self, array: Array, out: Array | None) -> tuple[Array, bool]:
+        shape, working = self._result_shape(len(array)), self._rows.dtype.char
         out = np.empty(shape, self._dtype) if out is None else out
         left = _kernels.products.Reader(array, self._frame, working)
         right = products.read(self._rows, working)

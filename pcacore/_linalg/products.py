@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pcacore import _kernels, _pool
+from pcacore._linalg.frame import in_float32
 from pcacore._types import Array, Doubles
 
 if TYPE_CHECKING:
@@ -34,6 +35,18 @@ def multiply_add_cost(working: str) -> float:
 def read(array: Array, working: str = "d", *, transpose: bool = False) -> Reader:
     """Return a reader of an array as it is, neither centred nor scaled."""
     return _kernels.products.Reader(array, None, working, transpose)
+
+
+def read_in(
+    array: Array,
+    frame: Doubles,
+    working: str = "d",
+    transpose: bool = False,
+    roots: Doubles | None = None,
+) -> Reader:
+    """Return a reader of an array in `frame`, with each row times its entry of `roots`."""
+    held = in_float32(frame) if working == "f" else frame
+    return _kernels.products.Reader(array, held, working, transpose, roots)
 
 
 def multiply_into(out: Array, left: Reader, right: Reader, base: Doubles = _NOTHING) -> bool:

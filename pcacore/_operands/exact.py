@@ -9,6 +9,8 @@ import numpy as np
 
 from pcacore import _kernels
 from pcacore._linalg import products
+from pcacore._linalg.frame import frame_at
+from pcacore._operands.moments import Moments
 from pcacore._types import Array, Doubles
 
 
@@ -21,13 +23,15 @@ def _move_origin(matrix: Doubles, sums: Doubles, shift: Doubles, depth: int) -> 
     _kernels.products.subtract_outer(matrix, shift, sums - depth / 2 * shift)
 
 
-def second_moments(array: Array, near_mean: bool) -> tuple[Doubles, Doubles, Doubles]:
-    """Return (X - m)ᵀ(X - m), m and the column sums of X - m, for m zero or the rounded mean."""
+def moments(array: Array) -> Moments:
     n, d = array.shape
     matrix, sums = products.square(products.read(array, "b", transpose=True))
-    shift = np.rint(sums / n) if near_mean else np.full(d, -_code_origin(array))
+    shift = np.rint(sums / n)
     _move_origin(matrix, sums, shift, n)
-    return matrix, shift + _code_origin(array), sums - n * shift
+    frame, sums = frame_at(shift + _code_origin(array), d), sums - n * shift
+    _kernels.products.subtract_outer(matrix, sums, sums / (2 * n))
+    _kernels.products.centre_frame(frame, sums, n)
+    return Moments(n, frame, matrix.diagonal().copy(), matrix)
 
 
 def gram(array: Array, center: bool) -> Doubles:

@@ -6,13 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from pcacore._checks import FLOAT64, result_type
+from pcacore._checks import FLOAT64, finite_result, result_type
 from pcacore._linalg.affine import AffineMap
 from pcacore._linalg.basis import lengths
-from pcacore._operands.frame import SCALE, centre_of
+from pcacore._linalg.compressed import Compressed
+from pcacore._linalg.frame import SCALE, centre_of
+from pcacore._operands.local import Local
 from pcacore._pca.subspace import Subspace
 from pcacore._solvers.problem import TOLERANCES
-from pcacore._types import Array, Doubles
+from pcacore._types import Array, Doubles, Typed
+
+# The error in an entry of CᵀC, in units of the last place of its two columns' lengths' product.
+_SQUARE_ERRORS = 8
+_UNREFINED_SHARE = 1e-7
+_MOST_LATE_CENTRING = 3
 
 
 @dataclass(eq=False)
@@ -23,13 +30,16 @@ class Fit:
     axes: Array
     frame: Doubles
     total: float
-    unexplained: float
     unit: float
-    n_samples: int
+    column_deviations: Doubles  # in the input's units
+    unexplained: float
+    n_samples: float  # the total weight; an int where it is whole
+    n_axes: int  # how many there would be with none left out
     solver: str
     standardized: bool
     whitened: bool
     input_epsilon: float  # 0 for integers
+    square_epsilon: float  # of a stream's CᵀC, which nothing could refine; otherwise 0
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Fit, tuple(getattr(self, name) for name in self.__dataclass_fields__)
@@ -47,7 +57,7 @@ class Fit:
     def _maps(self) -> dict[tuple[bool, bool, np.dtype[Any]], AffineMap]:
         return {}
 
-    def map(self, inverse: bool, whiten: bool, array: Array) -> AffineMap:
+    def map(self, inverse: bool, whiten: bool, array: Typed) -> AffineMap:
         """Return the map to scores, or back. It is kept, since callers often send single rows."""
         found = self._maps.get((inverse, whiten, array.dtype))
         if found is None:
@@ -68,32 +78,62 @@ class Fit:
     @cached_property
     def noise_deviation(self) -> float:
         """The root mean variance of the axes left out."""
-        left_out = min(self.n_samples, self.axes.shape[1]) - len(self.axes)
-        rest = self.unexplained / left_out if left_out else 0.0
+        left_out = self.n_axes - len(self.axes)
+        rest = self.unexplained / left_out if left_out > 0 else 0.0
         return float((rest / (self.n_samples - 1)) ** 0.5 / self.unit)
 
     @cached_property
-    def _storage_errors(self) -> Doubles:
-        """The most that rounding each column to its dtype can add to a singular value of C."""
-        if self.input_epsilon == 0:
-            return np.zeros(self.axes.shape[1])
-        spread = np.sqrt(np.einsum("k,kj,kj->j", self.values, self.axes, self.axes))
-        distance = np.abs(centre_of(self.frame)) * self.frame[SCALE] * self.n_samples**0.5
+    def _column_errors(self) -> Doubles:
+        """The most that rounding in each column can add to a singular value of C."""
+        spread = self.column_deviations * self.frame[SCALE] * (self.n_samples - 1) ** 0.5
+        distance = np.abs(centre_of(self.frame)) * np.where(spread, self.frame[SCALE], 0)
         # Constant columns are not rounded apart, however large.
-        errors: Doubles = self.input_epsilon / 2 * np.hypot(spread, np.where(spread, distance, 0))
+        stored = self.input_epsilon / 2 * np.hypot(spread, distance * self.n_samples**0.5)
+        errors: Doubles = stored + spread * (_SQUARE_ERRORS * self.square_epsilon) ** 0.5
         return errors
+
+    @property
+    def _solver_error(self) -> float:
+        """The share of the largest singular value below which a solver returns only rounding."""
+        return _UNREFINED_SHARE if self.square_epsilon else TOLERANCES[FLOAT64].absolute
 
     @cached_property
     def whitening(self) -> Doubles:
         """1 / deviation for each axis, or 0 where the deviation is only rounding error."""
         singular = np.sqrt(self.values)
-        stored = lengths(self.axes * self._storage_errors)
-        floor = np.maximum(stored, TOLERANCES[FLOAT64].absolute * singular[0])
+        floor = np.maximum(
+            lengths(self.axes * self._column_errors), self._solver_error * singular[0]
+        )
         factors: Doubles = 1 / np.where(singular > floor, self.deviations, np.inf)
         return factors
 
     @property
     def has_noise(self) -> bool:
         """Whether the variance left out is more than rounding error."""
-        solved = TOLERANCES[FLOAT64].absolute ** 2 * self.total
-        return self.unexplained > max(solved, float(np.square(self._storage_errors).sum()))
+        solved = self._solver_error**2 * self.total
+        return self.unexplained > max(solved, float(np.square(self._column_errors).sum()))
+
+    @cached_property
+    def _far_columns(self) -> Array:
+        """The columns whose mean is too large to subtract after multiplying."""
+        means = np.abs(centre_of(self.frame))
+        return np.flatnonzero(means > _MOST_LATE_CENTRING * self.column_deviations)
+
+    def scores(self, data: Local, whiten: bool | None = None) -> Array:
+        projection = self.map(False, self.whitened if whiten is None else whiten, data)
+        if isinstance(data, Compressed):
+            return projection.apply_to_sparse(data, self._far_columns)
+        return projection.apply(data)
+
+    def rebuilt(self, scores: Local) -> Array:
+        array = scores.matrix.toarray() if isinstance(scores, Compressed) else scores
+        return self.map(True, self.whitened, array).apply(array)
+
+    def errors(self, data: Local) -> Array:
+        return finite_result(self.subspace.mean_square_errors(data), data)
+
+    def distances(self, data: Local) -> Array:
+        scores = self.scores(data, whiten=True)
+        with np.errstate(over="ignore"):
+            squares = np.einsum("ij,ij->i", scores, scores, dtype=np.float64)
+        return finite_result(np.sqrt(squares), data)

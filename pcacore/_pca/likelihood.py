@@ -4,13 +4,15 @@ from math import log, pi
 
 import numpy as np
 
+from pcacore._checks import finite_result
 from pcacore._linalg.basis import squared_lengths
-from pcacore._operands.frame import SCALE
+from pcacore._linalg.frame import SCALE
+from pcacore._operands.local import Local
 from pcacore._pca.fit import Fit
 from pcacore._types import Array, Doubles
 
 
-def log_densities(fit: Fit, array: Array) -> Doubles:
+def log_densities(fit: Fit, data: Local) -> Array:
     factors, noise = fit.whitening, fit.noise_deviation
     count, width = fit.axes.shape
     across = width - count
@@ -29,4 +31,4 @@ def log_densities(fit: Fit, array: Array) -> Doubles:
         logs: Doubles = constant - squares / 2
         return logs
 
-    return np.concatenate(fit.subspace.map_residuals(array, on_block))
+    return finite_result(np.concatenate(fit.subspace.map_residuals(data, on_block)), data)

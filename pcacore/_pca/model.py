@@ -2,24 +2,39 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pcacore._checks import as_matrix, finite_result, result_type
+from pcacore._checks import as_weights, result_type
+from pcacore._linalg.frame import SCALE, centre_of
 from pcacore._model import Fitting
-from pcacore._operands.frame import SCALE, centre_of
+from pcacore._operands.kinds import Data, as_data, map_rows, sum_rows
 from pcacore._pca.fit import Fit
-from pcacore._pca.fitting import check_options, fit_array
+from pcacore._pca.fitting import (
+    Settings,
+    check_options,
+    check_stream_options,
+    fit_data,
+    fit_stream,
+    whole,
+)
 from pcacore._pca.likelihood import log_densities
+from pcacore._pca.stream import Stream
 from pcacore._types import Array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from pcacore._operands.kinds import Matrix
+
 
 class PCA(Fitting[Fit]):
     """Principal component analysis, exact whichever solver runs.
+
+    Every method takes dense arrays, SciPy sparse matrices and Dask arrays. For a Dask array, a
+    result with a row for each of X's is a lazy Dask array too.
 
     Parameters
     ----------
@@ -53,8 +68,12 @@ class PCA(Fitting[Fit]):
         What is subtracted from each column: zeros if `center` is false.
     scale_ : ndarray of shape (n_features_in_,) or None
         What each column is divided by (1 if it is constant), or None unless `standardize`.
-    n_components_, n_samples_, n_features_in_ : int
-        The number of axes kept, and the shape of the training data.
+    feature_variance_ : ndarray of shape (n_features_in_,)
+        Each column's variance about its mean, with divisor ``n_samples_ - 1``.
+    n_components_, n_features_in_ : int
+        The number of axes kept, and of columns.
+    n_samples_ : int or float
+        The number of rows, or the sum of their weights.
     solver_ : str
         The solver that ran.
 
@@ -66,6 +85,8 @@ class PCA(Fitting[Fit]):
     >>> model.transform([[6, 8]])
     array([[5.]])
     """
+
+    _stream: tuple[Stream, Settings] | None = None
 
     def __init__(
         self,
@@ -82,24 +103,89 @@ class PCA(Fitting[Fit]):
         self.standardize = standardize
         self.whiten = whiten
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Find the principal axes of `X`.
+    def fit(self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the principal axes of `X`, forgetting any earlier data.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
             Finite values of any real dtype and layout. It is neither changed nor copied.
         y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            Frequencies: a weight of 3 counts its row three times. They must sum to 2 or more.
 
         Returns
         -------
         self
         """
+        return self._fit_data(as_data(X), sample_weight)
+
+    def _fit_data(self, data: Data, sample_weight: ArrayLike | None) -> Self:
         check_options(self)
-        array = as_matrix(X)
-        self._result = fit_array(array, self)
-        self.n_samples_, self.n_features_in_ = array.shape
+        self._result = fit = fit_data(data, as_weights(sample_weight, data.shape[0]), self)
+        self.n_samples_, self.n_features_in_ = fit.n_samples, data.shape[1]
+        vars(self).pop("_stream", None)
         return self
+
+    def partial_fit(
+        self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add a batch of rows. The results are those of one `fit` to all batches so far.
+
+        The axes are found when a result is next asked for. A batch that is refused leaves the
+        model as it was.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_batch, n_features)
+            Any number of rows.
+        y : ignored
+        sample_weight : array-like of shape (n_batch,), optional
+            Frequencies, as in `fit`.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        TooLargeError
+            If a few matrices of n_features² do not fit in memory.
+        """
+        check_options(self)
+        data = as_data(X)
+        n, width = data.shape
+        if self._stream is not None:
+            stream = self._stream[0]
+        elif "_result" in vars(self):
+            raise ValueError(
+                "partial_fit cannot add to a PCA made by fit, which keeps no covariance; "
+                "pass every batch to partial_fit on a new PCA"
+            )
+        elif width < 1:
+            raise ValueError(f"X needs at least 1 column, but has shape {data.shape}")
+        else:
+            stream = Stream.start(width, bool(self.standardize))
+        if width != stream.width:
+            raise ValueError(f"X has {width} columns, but earlier batches had {stream.width}")
+        check_stream_options(self, stream)
+        settings = Settings(
+            self.n_components, self.solver, self.center, self.standardize, self.whiten
+        )
+        self._stream = stream.extended(data, as_weights(sample_weight, n)), settings
+        vars(self).pop("_result", None)
+        self.n_samples_, self.n_features_in_ = whole(self._stream[0].count), width
+        return self
+
+    @property
+    def _fit(self) -> Fit:
+        try:
+            return self._result
+        except AttributeError:
+            if self._stream is None:
+                raise self._not_fitted() from None
+        self._result = fit_stream(*self._stream)
+        return self._result
 
     @property
     def components_(self) -> Array:
@@ -134,6 +220,11 @@ class PCA(Fitting[Fit]):
         return fit.as_result(fit.unit / fit.frame[SCALE]) if fit.standardized else None
 
     @property
+    def feature_variance_(self) -> Array:
+        with np.errstate(over="ignore"):
+            return self._fit.as_result(np.square(self._fit.column_deviations))
+
+    @property
     def n_components_(self) -> int:
         return len(self._fit.axes)
 
@@ -141,16 +232,16 @@ class PCA(Fitting[Fit]):
     def solver_(self) -> str:
         return self._fit.solver
 
-    def _rows(self, X: ArrayLike, *, scores: bool = False) -> tuple[Fit, Array]:
+    def _rows(self, X: Matrix, *, scores: bool = False, sized: bool = False) -> tuple[Fit, Data]:
         """Check that the model is fitted, and that `X` has its width."""
-        fit, array = self._fit, as_matrix(X)
+        fit, data = self._fit, as_data(X, sized)
         width = fit.axes.shape[not scores]
-        if array.shape[1] != width:
+        if data.shape[1] != width:
             what = f"has {width} components" if scores else f"was fitted to {width} columns"
-            raise ValueError(f"X has {array.shape[1]} columns, but this PCA {what}")
-        return fit, array
+            raise ValueError(f"X has {data.shape[1]} columns, but this PCA {what}")
+        return fit, data
 
-    def transform(self, X: ArrayLike) -> Array:
+    def transform(self, X: Matrix) -> Array:
         """Project rows onto the principal axes.
 
         Parameters
@@ -162,25 +253,30 @@ class PCA(Fitting[Fit]):
         ndarray of shape (n_samples, n_components_)
             Scores: float32 for float32 or float16 input, and float64 otherwise.
         """
-        fit, array = self._rows(X)
-        return fit.map(False, fit.whitened, array).apply(array)
+        fit, data = self._rows(X)
+        return map_rows(data, fit.scores, len(fit.axes))
 
-    def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
+    def fit_transform(
+        self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
         """Fit to `X`, and return its scores.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
         y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            Frequencies, as in `fit`.
 
         Returns
         -------
         ndarray of shape (n_samples, n_components_)
         """
-        array = as_matrix(X)
-        return self.fit(array).transform(array)
+        data = as_data(X)
+        fit = self._fit_data(data, sample_weight)._fit
+        return map_rows(data, fit.scores, len(fit.axes))
 
-    def inverse_transform(self, X: ArrayLike) -> Array:
+    def inverse_transform(self, X: Matrix) -> Array:
         """Rebuild rows from their scores.
 
         Parameters
@@ -193,9 +289,9 @@ class PCA(Fitting[Fit]):
         ndarray of shape (n_samples, n_features_in_)
         """
         fit, scores = self._rows(X, scores=True)
-        return fit.map(True, fit.whitened, scores).apply(scores)
+        return map_rows(scores, fit.rebuilt, fit.axes.shape[1])
 
-    def reconstruction_error(self, X: ArrayLike) -> Array:
+    def reconstruction_error(self, X: Matrix) -> Array:
         """Measure what the kept components lose of each row.
 
         Parameters
@@ -207,10 +303,10 @@ class PCA(Fitting[Fit]):
         ndarray of shape (n_samples,)
             The mean squared difference between a row and its reconstruction, in X's units.
         """
-        fit, array = self._rows(X)
-        return finite_result(fit.subspace.mean_square_errors(array), array)
+        fit, data = self._rows(X)
+        return map_rows(data, fit.errors)
 
-    def error_curve(self, X: ArrayLike) -> Array:
+    def error_curve(self, X: Matrix) -> Array:
         """Measure the reconstruction error against the number of components.
 
         Parameters
@@ -222,14 +318,15 @@ class PCA(Fitting[Fit]):
         ndarray of shape (n_components_ + 1,)
             Entry m is the mean of `reconstruction_error` with only the first m components.
         """
-        fit, array = self._rows(X)
+        fit, data = self._rows(X, sized=True)
+        count = _rows_to_average(data)
         with np.errstate(over="ignore", invalid="ignore"):
-            curve = fit.subspace.error_curve(_not_empty(array)).astype(result_type(array))
+            curve = (sum_rows(data, fit.subspace.error_sums) / count).astype(result_type(data))
         if not np.isfinite(curve).all():
             raise ValueError(f"X is too large: its squared error overflows {curve.dtype}")
         return curve
 
-    def mahalanobis(self, X: ArrayLike) -> Array:
+    def mahalanobis(self, X: Matrix) -> Array:
         """Measure each row's distance from the mean, in standard deviations along the kept axes.
 
         Parameters
@@ -241,13 +338,10 @@ class PCA(Fitting[Fit]):
         ndarray of shape (n_samples,)
             The length of the whitened scores. Directions with no variance count as 0.
         """
-        fit, array = self._rows(X)
-        scores = fit.map(False, True, array).apply(array)
-        with np.errstate(over="ignore"):
-            squares = np.einsum("ij,ij->i", scores, scores, dtype=np.float64)
-        return finite_result(np.sqrt(squares), array)
+        fit, data = self._rows(X)
+        return map_rows(data, fit.distances)
 
-    def score_samples(self, X: ArrayLike) -> Array:
+    def score_samples(self, X: Matrix) -> Array:
         """Compute each row's log-likelihood under probabilistic PCA.
 
         The model is a Gaussian with variance `explained_variance_` along the kept axes and
@@ -267,10 +361,10 @@ class PCA(Fitting[Fit]):
         ValueError
             If the Gaussian is singular, and so has no density.
         """
-        fit, array = self._rows(X)
-        return finite_result(log_densities(fit, array), array)
+        fit, data = self._rows(X)
+        return map_rows(data, partial(log_densities, fit))
 
-    def score(self, X: ArrayLike, y: object = None) -> float:
+    def score(self, X: Matrix, y: object = None) -> float:
         """Compute the mean log-likelihood of the rows; see `score_samples`.
 
         Parameters
@@ -282,10 +376,12 @@ class PCA(Fitting[Fit]):
         -------
         float
         """
-        return float(_not_empty(self.score_samples(X)).mean(dtype=np.float64))
+        fit, data = self._rows(X, sized=True)
+        _rows_to_average(data)
+        return float(map_rows(data, partial(log_densities, fit)).mean(dtype=np.float64))
 
 
-def _not_empty(array: Array) -> Array:
-    if not len(array):
+def _rows_to_average(data: Data) -> int:
+    if not data.shape[0]:
         raise ValueError("X has no rows to average over")
-    return array
+    return data.shape[0]

@@ -48,7 +48,9 @@ def most_likely_rank(fit: Fit, centred: bool) -> int:
     """
     n, rank = fit.n_samples, int(np.count_nonzero(fit.whitening))
     # Constant columns, and the dimension that centring takes, are no evidence of a low rank.
-    d = min(int((np.abs(fit.axes[:rank]) > 1e-9).any(axis=0).sum()), n - centred)
+    d = min(
+        int((np.abs(fit.axes[:rank]) > 1e-9).any(axis=0).sum()), max(int(n), fit.n_axes) - centred
+    )
     if rank < d or rank <= 1:
         return max(rank, 1)  # with no noise at all, the evidence for the rank is infinite
     values = fit.values[:d] / fit.values[0]

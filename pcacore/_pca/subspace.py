@@ -8,12 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pcacore import _kernels, _pool
-from pcacore._checks import FLOAT32, FLOAT64, refuse_non_finite
+from pcacore import _pool
+from pcacore._checks import FLOAT32, FLOAT64
 from pcacore._linalg import products
 from pcacore._linalg.affine import AffineMap
 from pcacore._linalg.basis import squared_lengths
-from pcacore._operands.frame import SCALE, centre_of, in_float32
+from pcacore._linalg.compressed import Compressed
+from pcacore._linalg.frame import SCALE, centre_of, in_float32
+from pcacore._operands.local import Local, refuse_bad_values
 from pcacore._types import Array, Doubles
 
 _BLOCK_ITEMS = 2**17
@@ -69,42 +71,47 @@ class Subspace:
         return vectors, self.frame
 
     def map_residuals(
-        self, array: Array, work: Callable[[Doubles, Doubles], _Result]
+        self, data: Local, work: Callable[[Doubles, Doubles], _Result]
     ) -> list[_Result]:
         """Return ``work(scores, residuals)`` for consecutive blocks of rows, in the frame.
 
         Residuals are formed directly: subtracting squared lengths would lose a small one.
         """
-        reader, axes = _kernels.products.Reader(array, self.frame), self._axes64
+        axes = self._axes64
         count, width = axes.shape
+        if isinstance(data, Compressed) and not data.by_rows:
+            data = data.part(0, len(data), of_columns=False)
 
         def on_block(start: int, stop: int) -> _Result:
             block = np.empty((stop - start, width))
-            reader.read(start, block)
+            given = (
+                data.dense_rows(start, stop) if isinstance(data, Compressed) else data[start:stop]
+            )
+            products.read_in(given, self.frame).read(0, block)
             scores = np.empty((stop - start, count))
             if not products.multiply_into(scores, products.read(block), products.read(axes)):
-                refuse_non_finite(array, "X")
+                refuse_bad_values(data)
                 raise ValueError(f"rows {start} to {stop - 1} of X overflow float64")
             products.subtract_combination(block, scores, axes)
             with np.errstate(over="ignore"):
                 return work(scores, block)
 
         row_cost = width * (2 * count + 4 * products.READ_COST)
-        return _pool.map_ranges(on_block, len(array), row_cost, 8, max(64, _BLOCK_ITEMS // width))
+        return _pool.map_ranges(on_block, len(data), row_cost, 8, max(64, _BLOCK_ITEMS // width))
 
-    def mean_square_errors(self, array: Array) -> Doubles:
+    def mean_square_errors(self, data: Local) -> Doubles:
         """Return each row's mean squared distance from the subspace, in the input's units."""
 
         def errors(_: Doubles, residuals: Doubles) -> Doubles:
             if self.standardized:
                 residuals /= self.frame[SCALE]
-            means: Doubles = squared_lengths(residuals) / array.shape[1]
+            means: Doubles = squared_lengths(residuals) / data.shape[1]
             return means
 
-        return np.concatenate(self.map_residuals(array, errors))
+        return np.concatenate(self.map_residuals(data, errors))
 
-    def error_curve(self, array: Array) -> Doubles:
-        """Return the mean of `mean_square_errors` with none, one, ... and all of the axes."""
+    def error_sums(self, data: Local) -> Doubles:
+        """Return the sum of `mean_square_errors` with none, one, ... and all of the axes."""
         # In the input's units, standardised axes are no longer orthogonal.
         skewed = self._axes64 / self.frame[SCALE] if self.standardized else None
         overlaps = None if skewed is None else products.inner(skewed, skewed)
@@ -120,6 +127,6 @@ class Subspace:
                 added = pairs.diagonal() + 2 * (np.triu(pairs, 1).sum(axis=1) + across)
             return np.append(added, squared_lengths(residuals).sum())
 
-        total = np.sum(self.map_residuals(array, increments), axis=0)
-        curve: Doubles = np.maximum(np.cumsum(total[::-1])[::-1], 0) / array.size
+        total = np.sum(self.map_residuals(data, increments), axis=0)
+        curve: Doubles = np.maximum(np.cumsum(total[::-1])[::-1], 0) / data.shape[1]
         return curve

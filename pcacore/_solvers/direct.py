@@ -33,7 +33,7 @@ def solve(problem: Problem) -> Eigenpairs:
     pairs = _eigenpairs(problem, matrix)
     count, top = problem.count(pairs.values), max(float(pairs.values[0]), 0.0)
     noise = problem.noise(top, matrix.diagonal().max())
-    if noise <= problem.slack(pairs.values[count - 1], top):
+    if noise <= problem.slack(pairs.values[count - 1], top) or not problem.operand.rereadable:
         return pairs.first(count)
     if problem.operand.single:
         raise NeedsCare
@@ -43,7 +43,7 @@ def solve(problem: Problem) -> Eigenpairs:
     # An eigenvector with value λ leaks noise²/λ into smaller ones. Those whose leak matters are
     # refined along with the small ones.
     leak = problem.slack(pairs.values[count - 1] - noise, top)
-    sound = int(np.count_nonzero(pairs.values > max(noise**2 / leak, 1e-5 * top)))
+    sound = int(np.count_nonzero(pairs.values > max(noise**2 / leak, 1e-5 * top, 2e8 * noise)))
     tail = rayleigh_ritz(problem, pairs.vectors[sound:])
     pairs.vectors[sound:] = tail.vectors
     values = np.minimum.accumulate(np.concatenate([pairs.values[:sound], tail.values]))

@@ -20,6 +20,8 @@ class Tolerance(NamedTuple):
 
 
 TOLERANCES = {FLOAT64: Tolerance(1e-8, 1e-13, 1e-9), FLOAT32: Tolerance(1e-4, 1e-6, 1e-5)}
+# A stream promises variances to a share of the largest, and a residual bounds their error.
+_STREAM_TOLERANCES = {FLOAT64: Tolerance(1.0, 1e-13, 1e-13), FLOAT32: Tolerance(1.0, 1e-6, 5e-7)}
 EPSILON = {FLOAT64: 2.0**-52, FLOAT32: 2.0**-23}
 
 
@@ -55,7 +57,9 @@ class Problem:
 
     @property
     def tolerance(self) -> Tolerance:
-        return TOLERANCES[FLOAT32 if self.operand.single else FLOAT64]
+        if self.operand.rereadable:
+            return TOLERANCES[FLOAT32 if self.operand.single else FLOAT64]
+        return _STREAM_TOLERANCES[self.operand.dtype]
 
     def count(self, values: Doubles) -> int:
         """Return how many are wanted, given the first `values`. More than those, if need be."""

@@ -34,3 +34,19 @@ def reciprocal_power_of_two(reach: Doubles) -> Doubles:
     """Return exact factors that bring each `reach` near 1."""
     factors: Doubles = np.ldexp(1.0, -np.clip(np.frexp(reach)[1], -1000, 1000))
     return factors
+
+
+def safe_scales(reach: Doubles) -> Doubles:
+    """Return exact factors that make each `reach` safe to square twice: 1 where it is already."""
+    return np.where((reach > 1e-30) & (reach < 1e30), 1.0, reciprocal_power_of_two(reach))
+
+
+def check_reach(reach: Doubles, each: bool, most: float = 1e300) -> None:
+    """Refuse columns that no frame can scale: `each` by its own factor, or all by the largest's."""
+    if not reach.max() < most:
+        raise ValueError(
+            f"column {np.argmin(reach < most)} of X spans more than {most:g}; rescale it"
+        )
+    deciding = reach if each else np.where(reach == reach.max(), reach, 0)
+    if (tiny := (deciding > 0) & (deciding < 1e-280)).any():
+        raise ValueError(f"column {np.argmax(tiny)} of X spans less than 1e-280; rescale it")

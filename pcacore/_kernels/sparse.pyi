@@ -1,0 +1,38 @@
+from pcacore._types import Array, Doubles
+
+PANEL_BYTES: int
+SUMMED_LINES: int
+
+class Lines:
+    def __init__(self, starts: Array, indices: Array, values: Array, across: int) -> None: ...
+    def faults(self, start: int, stop: int) -> tuple[int, bool]: ...
+
+def sweep(
+    lines: Lines,
+    working: str,
+    factors: Doubles,
+    panel: Array | None,
+    base: Doubles | None,
+    by_line: Array | None,
+    start: int,
+    stop: int,
+    totals: Doubles | None,
+) -> None: ...
+def add_moments(
+    lines: Lines,
+    by_rows: bool,
+    weights: Doubles,
+    scales: Doubles,
+    start: int,
+    stop: int,
+    out: Doubles,
+) -> None: ...
+def add_outer(
+    lines: Lines,
+    line_scales: Doubles,
+    index_scales: Doubles,
+    first: int,
+    start: int,
+    stop: int,
+    band: Doubles,
+) -> None: ...

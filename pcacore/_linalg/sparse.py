@@ -1,0 +1,213 @@
+"""Products of a sparse matrix in a frame, spread over the pool.
+
+The frame is applied around the product: (X - mean) v is X v - mean·v. That is accurate while a
+column's mean is no larger than a few standard deviations, which holds unless the column is nearly
+full. Such columns are copied out as a dense block, no larger than they were, and centred as read.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from pcacore import _kernels, _pool
+from pcacore._linalg import products
+from pcacore._linalg.compressed import Compressed
+from pcacore._linalg.frame import OFFSET, ORIGIN, SCALE
+from pcacore._types import Array, Doubles
+
+# For one panel: of an entry in cache, and of a line or an index.
+_ENTRY_COST, _LINE_COST = 20.0, 150.0
+_OUTER_TERM_COST = 9.0
+_CACHE_BYTES = 2**19
+_BAND_ITEMS = 2**19
+
+
+def panel_width(working: str) -> int:
+    """The number of vectors that one pass multiplies."""
+    return _kernels.sparse.PANEL_BYTES // np.dtype(working).itemsize
+
+
+def suits_float32(matrix: Compressed) -> bool:
+    """Whether float32 sums across lines can be moved to float64 often enough, at small cost."""
+    return _kernels.sparse.SUMMED_LINES * matrix.line_entries >= 2 * matrix.across
+
+
+def pass_cost(matrix: Compressed) -> float:
+    """The cost of multiplying one panel, either way."""
+    beyond_cache = matrix.across * _kernels.sparse.PANEL_BYTES / _CACHE_BYTES
+    slowdown = min(max(beyond_cache, 1) ** 0.4, 5)
+    return float(matrix.entries * _ENTRY_COST * slowdown + sum(matrix.shape) * _LINE_COST)
+
+
+def square_cost(matrix: Compressed, transposed: bool) -> float:
+    size, depth = matrix.shape if transposed else matrix.shape[::-1]
+    terms = matrix.entries * (matrix.entries / depth + 16) / 2
+    bands = 1 + size * size / (2 * _BAND_ITEMS)
+    turning = 0 if matrix.by_rows != transposed else 150 * matrix.entries
+    return terms * _OUTER_TERM_COST + bands * depth * _LINE_COST + turning + 60.0 * size * size
+
+
+def _blank_panel(count: int, working: str) -> Array:
+    """Return zeros with each row on a cache line of its own."""
+    line = _kernels.sparse.PANEL_BYTES
+    raw = np.zeros((count + 1) * line, np.uint8)
+    return raw[-raw.ctypes.data % line :][: count * line].view(working).reshape(count, -1)
+
+
+class FramedSparse:
+    """C: `matrix` in `frame`, with rows times `roots`. `full` lists the columns kept dense."""
+
+    def __init__(
+        self,
+        matrix: Compressed,
+        frame: Doubles,
+        roots: Doubles | None,
+        full: Array,
+        block: Array | None = None,
+    ) -> None:
+        self._matrix, self._frame, self._roots, self._full = matrix, frame, roots, full
+        self._block = matrix.dense_columns(full) if block is None else block
+        # The rest of C is diag(rows[0]) X diag(columns[0]) less the outer product of the [1]s.
+        rows = np.ones((2, len(matrix))) if roots is None else np.array([roots, roots])
+        columns = np.array([frame[SCALE], frame[ORIGIN]])
+        columns[:, full] = 0
+        columns[1] = columns[1] * columns[0] + np.where(columns[0], frame[OFFSET], 0)
+        self._factors = rows, columns
+
+    @property
+    def cancelled(self) -> float:
+        """The squared norm of what centres the sparse columns."""
+        rows, columns = self._factors
+        return float(np.square(rows[1]).sum() * np.square(columns[1]).sum())
+
+    def part(self, start: int, stop: int, of_columns: bool, matrix: Compressed) -> FramedSparse:
+        """Return some rows or columns of C, given those of X."""
+        if not of_columns:
+            roots = None if self._roots is None else self._roots[start:stop]
+            return FramedSparse(matrix, self._frame, roots, self._full, self._block[start:stop])
+        some = slice(*np.searchsorted(self._full, [start, stop]))
+        frame, full = self._frame[:, start:stop], self._full[some] - start
+        return FramedSparse(matrix, frame, self._roots, full, self._block[:, some])
+
+    def _dense(self, transposed: bool) -> _kernels.products.Reader:
+        frame = np.ascontiguousarray(self._frame[:, self._full])
+        return products.read_in(self._block, frame, "d", transposed, self._roots)
+
+    def _along_lines(self, transposed: bool) -> bool:
+        """Whether the rows of A are the matrix's lines."""
+        return self._matrix.by_rows != transposed
+
+    def times(self, vectors: Doubles, transposed: bool, working: str) -> Doubles:
+        """Return A v for each row v, where A is C or, if `transposed`, Cᵀ."""
+        out = np.zeros((len(vectors), self._matrix.shape[transposed]))
+        self.add_times(out, vectors, transposed, working)
+        return out
+
+    def add_times(self, out: Array, vectors: Array, transposed: bool, working: str) -> None:
+        width = panel_width(working)
+        for first in range(0, len(vectors), width):
+            some, target = vectors[first : first + width], out[first : first + width]
+            if self._along_lines(transposed):
+                self._gather(some, target.T, working)
+            else:
+                target += self._scatter(len(some), None, some.T, working)
+        if len(self._full) and transposed:
+            out[:, self._full] = products.multiply(products.read(vectors), self._dense(True))
+        elif len(self._full):
+            out += products.multiply(products.read(vectors[:, self._full]), self._dense(False))
+
+    def normal(self, vectors: Doubles, transposed: bool, working: str) -> Doubles:
+        """Return Aᵀ(A v) for each row v."""
+        if len(self._full) or not self._along_lines(transposed):
+            return self.times(self.times(vectors, transposed, working), not transposed, working)
+        width = panel_width(working)
+        groups = [vectors[first : first + width] for first in range(0, len(vectors), width)]
+        return np.concatenate([self._scatter(len(some), some, None, working) for some in groups])
+
+    def _sides(self) -> tuple[Doubles, Doubles]:
+        """Return the factors along the lines, and across them."""
+        return self._factors if self._matrix.by_rows else self._factors[::-1]
+
+    def _panel(self, vectors: Array, working: str) -> tuple[Array, Doubles]:
+        scales, shifts = self._sides()[1]
+        panel = _blank_panel(len(scales), working)
+        np.multiply(vectors.T, scales[:, None], out=panel[:, : len(vectors)])
+        base = np.zeros(panel.shape[1])
+        base[: len(vectors)] = products.inner(vectors, shifts[None])[:, 0]
+        return panel.view(np.uint8), base
+
+    def _gather(self, vectors: Array, by_line: Array, working: str) -> None:
+        matrix = self._matrix
+        job = matrix.lines, working, self._sides()[0], *self._panel(vectors, working), by_line
+        _pool.map_ranges(
+            lambda start, stop: _kernels.sparse.sweep(*job, start, stop, None),
+            matrix.length,
+            pass_cost(matrix) / matrix.length,
+            unit=8,
+        )
+
+    def _scatter(
+        self, count: int, vectors: Doubles | None, by_line: Array | None, working: str
+    ) -> Doubles:
+        """Multiply by the lines as columns: `by_line`, or their own products with `vectors`."""
+        matrix, (along, (scales, shifts)) = self._matrix, self._sides()
+        panel, base = (None, None) if vectors is None else self._panel(vectors, working)
+        job = matrix.lines, working, along, panel, base, by_line
+        totals = _pool.sum_ranges(
+            lambda start, stop, total: _kernels.sparse.sweep(*job, start, stop, total),
+            matrix.length,
+            pass_cost(matrix) / matrix.length * (1 if vectors is None else 2),
+            (matrix.across + 1, panel_width(working)),
+        )
+        result = np.empty((count, matrix.across))
+        with np.errstate(invalid="ignore"):  # a dense column's total may overflow, and is unused
+            np.multiply(totals[:-1, :count].T, scales, out=result)
+        products.subtract_combination(result, totals[-1, :count, None], shifts[None])
+        return result
+
+    def square(self, transposed: bool) -> Doubles:
+        """Return AᵀA, in float64."""
+        size = self._matrix.shape[not transposed]
+        left, right = self._factors[::-1] if transposed else self._factors
+        result = np.zeros((size, size))
+        for start, stop, slab in self._matrix.slabs(transposed):
+            _add_outer_products(result, slab, left[0, start:stop], right[0])
+        _kernels.products.mirror(result)
+        # With A = G - l rᵀ, AᵀA is GᵀG - h rᵀ - r hᵀ, where h is Aᵀl + ½ lᵀl r.
+        half = self.times(left[1:], not transposed, "d")[0]
+        _kernels.products.subtract_outer(
+            result, half + np.square(left[1]).sum() / 2 * right[1], right[1]
+        )
+        if len(self._full) and transposed:
+            result += products.square(self._dense(False))[0]
+        elif len(self._full):
+            self._fill_dense_rows(result)
+        return result
+
+    def _fill_dense_rows(self, square: Doubles) -> None:
+        reader, full = self._dense(True), self._full
+        for start, stop in _pool.split(0, len(full), 1 + len(full) / 16):
+            columns = np.empty((stop - start, len(self._matrix)))
+            reader.read(start, columns)
+            rows = self.times(columns, True, "d")
+            square[full[start:stop]], square[:, full[start:stop]] = rows, rows.T
+
+
+def _add_outer_products(
+    result: Doubles, matrix: Compressed, line_scales: Doubles, index_scales: Doubles
+) -> None:
+    """Add to the upper triangle, in bands whose sums stay in cache."""
+    size, first = len(result), 0
+    terms = matrix.line_entries**2 * _OUTER_TERM_COST / size**2
+    while first < size:
+        rest = size - first
+        height = min(rest, max(32, _BAND_ITEMS // rest))
+        result[first : first + height, first:] += _pool.sum_ranges(
+            partial(_kernels.sparse.add_outer, matrix.lines, line_scales, index_scales, first),
+            matrix.length,
+            terms * height * (rest - height / 2) + _LINE_COST,
+            (height, rest),
+        )
+        first += height

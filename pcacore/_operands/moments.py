@@ -1,0 +1,117 @@
+"""Means and second moments that can be merged, and the frame of C that follows from them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacore import _kernels
+from pcacore._linalg.frame import OFFSET, ORIGIN, SCALE, centre_of, check_reach, safe_scales
+from pcacore._types import Doubles
+
+
+class Columns(NamedTuple):
+    """The frame of C, its sum of squares, and the standard deviations of X's columns.
+
+    C is `unit` times the centred, standardised data: a power of two that keeps it in range.
+    """
+
+    frame: Doubles
+    total: float
+    unit: float
+    deviations: Doubles
+
+
+@dataclass(frozen=True, slots=True)
+class Moments:
+    """Of `count` rows, read in `frame`: the columns' sums of squares, and perhaps of products.
+
+    The frame lies at the mean, and its scales are powers of two. No array is ever changed.
+    """
+
+    count: float
+    frame: Doubles
+    squares: Doubles
+    products: Doubles | None = None
+
+    def _deviations(self, divisor: float) -> Doubles:
+        deviations: Doubles = np.sqrt(np.maximum(self.squares, 0) / divisor) / self.frame[SCALE]
+        return deviations
+
+    def columns(self, center: bool, standardize: bool) -> Columns:
+        spreads = deviations = self._deviations(self.count - 1)
+        scales = np.ones(len(deviations))
+        if standardize:
+            np.divide(1, deviations, out=scales, where=deviations > 0)
+            spreads = np.sign(deviations)
+        if not center:
+            means = centre_of(self.frame) * scales
+            spreads = np.hypot(spreads, means * (self.count / (self.count - 1)) ** 0.5)
+        unit = float(safe_scales(spreads.max()))
+        frame = self._frame_with(scales * unit)
+        if not center:
+            frame[ORIGIN] = frame[OFFSET] = 0
+        total = (self.count - 1) * float(np.square(spreads * unit).sum())
+        return Columns(frame, total, unit, deviations)
+
+    def _frame_with(self, scales: Doubles) -> Doubles:
+        offsets = self.frame[OFFSET] / self.frame[SCALE] * scales
+        return np.array([self.frame[ORIGIN], scales, offsets])
+
+    def _factors(self, scales: Doubles) -> Doubles:
+        # A constant column's scale says nothing, and may be too far from the new one to divide.
+        factors: Doubles = scales / np.where(self.squares > 0, self.frame[SCALE], scales)
+        return factors
+
+    def _products_with(self, scales: Doubles) -> Doubles:
+        assert self.products is not None
+        factors = self._factors(scales)
+        if (factors == 1).all():
+            return self.products
+        scaled: Doubles = self.products * factors
+        scaled *= factors[:, None]
+        return scaled
+
+    def square(self, columns: Columns, center: bool) -> Doubles:
+        """Return CᵀC, which the caller must not change."""
+        matrix = self._products_with(columns.frame[SCALE])
+        if not center:
+            matrix = matrix.copy() if matrix is self.products else matrix
+            _add_outer(matrix, centre_of(self.frame) * columns.frame[SCALE], self.count)
+        return matrix
+
+    def merged(self, other: Moments) -> Moments:
+        """Return the moments of both sets of rows (Chan, Golub and LeVeque, 1983)."""
+        if other.count > self.count:
+            return other.merged(self)  # so that the mean moves by the shorter step
+        count, ours, theirs = self.count + other.count, self.frame, other.frame
+        with np.errstate(over="ignore"):
+            gap = theirs[ORIGIN] - ours[ORIGIN]
+        gap += theirs[OFFSET] / theirs[SCALE] - ours[OFFSET] / ours[SCALE]
+        reach = np.maximum(self._deviations(self.count), other._deviations(other.count))
+        reach = np.maximum(reach, np.abs(gap))
+        check_reach(reach, each=False)
+        scales = safe_scales(reach)
+        frame, gap = self._frame_with(scales), gap * scales
+        weight = self.count * other.count / count
+        _kernels.products.centre_frame(frame, gap * other.count, count)
+        squares = weight * gap * gap
+        for part in (self, other):
+            squares += part.squares * part._factors(scales) ** 2
+        if self.products is None:
+            return Moments(count, frame, squares)
+        products = self._products_with(scales) + other._products_with(scales)
+        _add_outer(products, gap, weight)
+        return Moments(count, frame, squares, products)
+
+
+def side_by_side(parts: list[Moments]) -> Moments:
+    """Join the moments, without products, of different columns of the same rows."""
+    frame = np.concatenate([part.frame for part in parts], axis=1)
+    return Moments(parts[0].count, frame, np.concatenate([part.squares for part in parts]))
+
+
+def _add_outer(matrix: Doubles, vector: Doubles, weight: float) -> None:
+    _kernels.products.subtract_outer(matrix, vector, vector * (-weight / 2))

@@ -1,0 +1,125 @@
+"""SciPy sparse matrices, centred and scaled implicitly."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pcacore import _kernels, _pool
+from pcacore._checks import result_type
+from pcacore._linalg import products, sparse
+from pcacore._linalg.compressed import Compressed
+from pcacore._linalg.frame import ORIGIN, SCALE, check_reach, frame_at, safe_scales
+from pcacore._machine import require_memory
+from pcacore._operands.base import SAFE_SQUARES, Operand
+from pcacore._operands.measure import Measurement
+from pcacore._operands.moments import Columns, Moments
+from pcacore._types import Array, Doubles
+
+# A column with a share p of non-zeros has a squared mean of at most p / (1 - p) variances.
+_MOST_FILLED = 0.9
+# Products are summed before they are scaled, which takes some headroom.
+_LARGEST_VALUE = 1e280
+_MOMENT_COST = 40.0
+_BLOCK_ITEMS = 2**19
+
+
+class SparseOperand(Operand):
+    def __init__(
+        self, matrix: Compressed, center: bool, standardize: bool, weights: Doubles | None = None
+    ) -> None:
+        super().__init__(matrix.shape, result_type(matrix), center, standardize, weights)
+        self._matrix = matrix
+        self.single = self.single and sparse.suits_float32(matrix)
+        self._full: tuple[Array, Array] | None = None
+        self._framed: sparse.FramedSparse | None = None
+
+    def moments(self, with_products: bool) -> Moments:
+        with np.errstate(all="ignore"):
+            frame = frame_at(0, self.shape[1])
+            filled, sums, squares = self._sums(frame[SCALE])
+            least, most = SAFE_SQUARES[False]
+            means = squares[filled > 0] / self.count
+            if not (np.isfinite(squares).all() and ((least < means) & (means < most)).all()):
+                frame[SCALE] = self._safe_scales()
+                filled, sums, squares = self._sums(frame[SCALE])
+            _kernels.products.centre_frame(frame, sums, self.count)
+            squares -= sums * sums / self.count
+        full, block = self._full = self._take_out(filled > _MOST_FILLED * self.count)
+        if len(full):
+            dense = Measurement(block, self.roots, self.count, self.standardize, False)
+            exact = dense.moments(False)
+            frame[:, full], squares[full] = exact.frame, exact.squares
+        moments = Moments(self.count, frame, squares)
+        if not with_products:
+            return moments
+        framed = sparse.FramedSparse(self._matrix, frame, self.roots, full, block)
+        return replace(moments, products=framed.square(False))
+
+    def _sums(self, scales: Doubles) -> Doubles:
+        """Return each column's weight of non-zeros, sum and sum of squares."""
+        matrix = self._matrix
+        weights = np.ones(len(matrix)) if self.weights is None else self.weights
+        add = partial(_kernels.sparse.add_moments, matrix.lines, matrix.by_rows, weights, scales)
+        cost = _MOMENT_COST * (matrix.line_entries + 1)
+        return _pool.sum_ranges(add, matrix.length, cost, (self.shape[1], 3)).T.copy()
+
+    def _safe_scales(self) -> Doubles:
+        self._matrix.refuse_non_finite()
+        magnitudes = abs(self._matrix.matrix.astype(np.float64))
+        if self.weights is not None:
+            magnitudes = magnitudes[self.weights > 0]
+        reach = magnitudes.max(axis=0).toarray().ravel()
+        check_reach(reach, self.standardize, _LARGEST_VALUE)
+        return safe_scales(reach)
+
+    def _take_out(self, chosen: Array) -> tuple[Array, Array]:
+        full = np.flatnonzero(chosen)
+        size = len(full) * len(self._matrix) * self._matrix.dtype.itemsize
+        require_memory(size, f"centring the {len(full)} columns of X that are nearly full")
+        return full, self._matrix.dense_columns(full)
+
+    def _in_frame(self) -> sparse.FramedSparse:
+        if self._framed is None:
+            columns = self.columns
+            full = self._full or self._take_out(_far_from_zero(columns))
+            self._framed = sparse.FramedSparse(self._matrix, columns.frame, self.roots, *full)
+        return self._framed
+
+    def square(self, transposed: bool) -> Doubles:
+        framed = self._in_frame()
+        self.single, self.cancelled = False, framed.cancelled
+        return framed.square(transposed)
+
+    def times(self, vectors: Doubles, transposed: bool) -> Doubles:
+        return self._in_frame().times(vectors, transposed, self.working)
+
+    def normal(self, vectors: Doubles, transposed: bool) -> Doubles:
+        self.cancelled = 0.0
+        return self._in_frame().normal(vectors, transposed, self.working)
+
+    def projected_square(self, vectors: Doubles, transposed: bool) -> Doubles:
+        count, size = vectors.shape
+        total = np.zeros((count, count))
+        for first, _, slab in self._matrix.slabs(transposed):
+            parts = 1 + slab.length // max(size, _BLOCK_ITEMS // count)
+            for start, stop in _pool.split(0, slab.length, parts):
+                piece = slab.part(start, stop, transposed) if parts > 1 else slab
+                framed = self._in_frame().part(first + start, first + stop, transposed, piece)
+                total += products.square(products.read(framed.times(vectors, transposed, "d")))[0]
+        return total
+
+    def square_cost(self, transposed: bool) -> float:
+        return sparse.square_cost(self._matrix, transposed)
+
+    def normal_cost(self, count: int) -> float:
+        return 2 * -(-count // sparse.panel_width(self.working)) * sparse.pass_cost(self._matrix)
+
+    def decay(self) -> float:
+        return 0.6  # counts and words have flatter spectra than images
+
+
+def _far_from_zero(columns: Columns) -> Array:
+    """Flag the columns that a larger matrix's frame shows to be nearly full."""
+    far: Array = np.abs(columns.frame[ORIGIN]) > 3 * columns.deviations
+    return far

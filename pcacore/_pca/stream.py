@@ -1,0 +1,117 @@
+"""What `partial_fit` keeps of the batches that it has seen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pcacore._checks import FLOAT32, FLOAT64, refuse_non_finite, result_type
+from pcacore._linalg.compressed import Compressed
+from pcacore._machine import require_memory
+from pcacore._operands.kinds import Data, operand_of
+from pcacore._operands.moments import Moments
+from pcacore._types import Array, Doubles
+
+# Merging costs about as much as squaring a hundred rows, so small batches wait for more.
+_LEAST_BATCH = 512
+# A sum takes in only terms that are at least this share of it, so rounding errors cannot pile up.
+_LEAST_SHARE = 1 / 64
+# The sums, a batch's own, and their merger or the eigensolver's copy.
+_MATRICES = 4
+_LARGEST_HELD = 1e299
+
+
+class Batch(NamedTuple):
+    rows: Array
+    weights: Doubles | None
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    """Rows still `held` as they came, and the moments of the others, in `sums` of falling size.
+
+    Until there are as many rows as columns all are held, since they are smaller than their
+    covariance. `count` is the total weight, and `dtype` that of the results. `single` says that
+    some products were taken in float32.
+    """
+
+    width: int
+    standardize: bool
+    dtype: np.dtype[Any] = FLOAT32
+    single: bool = False
+    n_rows: int = 0
+    count: float = 0
+    held: tuple[Batch, ...] = ()
+    n_held: int = 0
+    sums: tuple[Moments, ...] = ()
+
+    @classmethod
+    def start(cls, width: int, standardize: bool) -> Stream:
+        require_memory(
+            8.0 * _MATRICES * width * width,
+            f"partial_fit on {width} columns",
+            "Pass all rows to fit as a memory map or a Dask array, which needs no such matrix.",
+        )
+        return cls(width, standardize)
+
+    def extended(self, data: Data, weights: Doubles | None) -> Stream:
+        """Return the stream with another batch. This one is unchanged, even if that fails."""
+        n = data.shape[0]
+        if not n:
+            return self
+        longer = replace(
+            self,
+            dtype=self.dtype if result_type(data) == FLOAT32 else FLOAT64,
+            n_rows=self.n_rows + n,
+            count=self.count + (n if weights is None else float(weights.sum())),
+        )
+        enough = _LEAST_BATCH if self.sums else max(_LEAST_BATCH, self.width)
+        if isinstance(data, Compressed) and n < _LEAST_BATCH:
+            data = data.matrix.toarray()
+        if not isinstance(data, np.ndarray) or n >= enough or not _can_wait(data):
+            return longer._summing(data, weights)
+        batch = Batch(data.copy(), None if weights is None else weights.copy())
+        longer = replace(longer, held=(*self.held, batch), n_held=self.n_held + n)
+        return longer if longer.n_held < enough else longer.settled()
+
+    def held_batch(self) -> Batch:
+        """Return the held rows as one batch."""
+        dtypes = {batch.rows.dtype for batch in self.held}
+        dtype = dtypes.pop() if len(dtypes) == 1 else self.dtype
+        rows = np.concatenate([batch.rows for batch in self.held], dtype=dtype)
+        if all(batch.weights is None for batch in self.held):
+            return Batch(rows, None)
+        weights = [np.ones(len(part)) if given is None else given for part, given in self.held]
+        return Batch(rows, np.concatenate(weights))
+
+    def settled(self) -> Stream:
+        """Return the same stream with no rows held."""
+        if not self.held:
+            return self
+        return replace(self, held=(), n_held=0)._summing(*self.held_batch())
+
+    def moments(self) -> Moments:
+        """Return the moments of a settled stream."""
+        return reduce(Moments.merged, reversed(self.sums))
+
+    def _summing(self, data: Data, weights: Doubles | None) -> Stream:
+        operand = operand_of(data, True, self.standardize, weights)
+        if self.dtype == FLOAT64:
+            operand.take_care()
+        moments, sums = operand.moments_if_any(True), list(self.sums)
+        if moments is None:
+            return self
+        while sums and moments.count >= _LEAST_SHARE * sums[-1].count:
+            moments = sums.pop().merged(moments)
+        return replace(self, sums=(*sums, moments), single=self.single or operand.single)
+
+
+def _can_wait(rows: Array) -> bool:
+    """Whether nothing in `rows` could make a later batch fail. Raise if one is not finite."""
+    if rows.dtype.kind != "f" or np.abs(rows).max().astype(np.longdouble) < _LARGEST_HELD:
+        return True
+    refuse_non_finite(rows, "X")
+    return False

@@ -1,0 +1,99 @@
+# The Python handle on a compressed matrix, and reading its entries in the working type.
+
+cimport cython
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int32_t, int64_t
+
+from matrix cimport Matrix, describe, read
+from simd cimport real
+
+cdef enum:
+    # Entries converted at a time. Short lines share the cost of that.
+    WINDOW = 1024
+
+cdef struct Integers:
+    const void* data
+    bint wide
+
+cdef struct Compressed:
+    Integers starts, indices
+    Matrix values
+    Py_ssize_t lines, across
+
+cdef struct Window:
+    Py_ssize_t start, stop
+    Py_ssize_t indices[WINDOW]
+    double values[WINDOW]  # of the working type, which may be narrower
+
+
+cdef inline Py_ssize_t item(Integers integers, Py_ssize_t i) noexcept nogil:
+    if integers.wide:
+        return (<const int64_t*>integers.data)[i]
+    return (<const int32_t*>integers.data)[i]
+
+
+cdef void read_entries(
+    const Compressed* matrix, Py_ssize_t at, Py_ssize_t count, Py_ssize_t* indices, real* values
+) noexcept nogil:
+    cdef Integers stored = matrix.indices
+    cdef Py_ssize_t i
+    for i in range(count):
+        indices[i] = item(stored, at + i)
+    read(&matrix.values, 0, 1, at, count, values, 0)
+
+
+cdef inline Py_ssize_t show(
+    const Compressed* matrix, Window* window, Py_ssize_t at, Py_ssize_t count, const real* _kind
+) noexcept nogil:
+    """Move the window forward, if need be, to hold `count` entries from `at`. Return their place."""
+    if at + count > window.stop:
+        window.start, window.stop = at, min(at + WINDOW, matrix.values.columns)
+        read_entries(matrix, at, window.stop - at, window.indices, <real*>&window.values[0])
+    return at - window.start
+
+
+cdef Integers hold_integers(array, Py_buffer* view) except *:
+    if array.dtype != "i4" and array.dtype != "i8":
+        raise TypeError("indices must be int32 or int64")
+    PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS)
+    return Integers(view.buf, view.itemsize == 8)
+
+
+@cython.final
+cdef class Lines:
+    """SciPy's `indptr`, `indices` and `data`. Nothing but `faults` is safe until it finds none."""
+
+    cdef Compressed matrix
+    cdef Py_buffer starts_view, indices_view, values_view
+
+    def __cinit__(self, starts, indices, values, Py_ssize_t across):
+        self.matrix.starts = hold_integers(starts, &self.starts_view)
+        self.matrix.indices = hold_integers(indices, &self.indices_view)
+        describe(values[None, : len(indices)], &self.values_view, &self.matrix.values)
+        self.matrix.lines, self.matrix.across = len(starts) - 1, across
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.starts_view)
+        PyBuffer_Release(&self.indices_view)
+        PyBuffer_Release(&self.values_view)
+
+    def faults(self, Py_ssize_t start, Py_ssize_t stop):
+        """Return the first line that points outside the matrix, or -1, and if any is unsorted."""
+        cdef Integers indices = self.matrix.indices
+        cdef Py_ssize_t line, first, end, i, damaged = -1
+        cdef size_t across = self.matrix.across
+        cdef int outside = 0, unsorted = 0
+        with nogil:
+            for line in range(start, stop):
+                first, end = item(self.matrix.starts, line), item(self.matrix.starts, line + 1)
+                if not 0 <= first <= end <= self.matrix.values.columns:
+                    outside = 1
+                elif first < end:
+                    outside |= <size_t>item(indices, first) >= across
+                    for i in range(first + 1, end):
+                        outside |= <size_t>item(indices, i) >= across
+                        unsorted |= item(indices, i) <= item(indices, i - 1)
+                if outside:
+                    damaged = line
+                    break
+        return damaged, unsorted != 0

@@ -1,0 +1,195 @@
+# A sparse matrix times a panel of vectors, its transpose times one, or both in a single pass.
+#
+# A panel has one cache line for each index, so an entry costs one line's load (and store, when
+# transposed) for 8 vectors in float64 or 16 in float32. The matrix is B = diag(a) M - b cᵀ. The
+# kernel applies a and b, which lie along the lines; c comes in as its product with the panel.
+
+from cpython.buffer cimport PyBuffer_Release
+from libc.string cimport memset
+
+from matrix cimport Matrix, describe
+from scratch cimport CACHE_LINE, Scratch, release, reserve, take
+from simd cimport add_widened, broadcast, clear, f32v, f64v, lanes, real, realv
+
+cdef enum:
+    MOST_VECTORS = CACHE_LINE // 4
+    # Terms summed in the working precision, along a line and across lines.
+    PIECE = 256
+    BLOCK_LINES = 256
+
+PANEL_BYTES = CACHE_LINE
+SUMMED_LINES = BLOCK_LINES
+
+cdef struct Sweep:
+    const Compressed* matrix
+    const double* scales   # a
+    const double* shifts   # b
+    const void* panel      # NULL, or the vectors to multiply by B
+    const double* base
+    Matrix by_line         # no data, or a row for each line: added to B v, and replaced by the sum
+    double* totals         # NULL, or where Mᵀ diag(a) y is added for that sum y; then a row for bᵀy
+
+
+cdef inline void gather(
+    const Py_ssize_t* indices, const real* values, Py_ssize_t count, const realv* panel, double* out
+) noexcept nogil:
+    cdef int width = CACHE_LINE // sizeof(realv), v, u
+    cdef realv sums[4][MOST_VECTORS]  # four, so that each addition need not wait for the last
+    cdef realv value
+    cdef Py_ssize_t i
+    for u in range(4):
+        for v in range(width):
+            clear(&sums[u][v])
+    for i in range(0, count - 3, 4):
+        for u in range(4):
+            broadcast(&value, values + i + u)
+            for v in range(width):
+                sums[u][v] += value * panel[indices[i + u] * width + v]
+    for i in range(count - count % 4, count):
+        broadcast(&value, values + i)
+        for v in range(width):
+            sums[0][v] += value * panel[indices[i] * width + v]
+    for v in range(width):
+        value = (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v])
+        add_widened(out + v * lanes(panel), value)
+
+
+cdef inline void scatter(
+    const Py_ssize_t* indices, const real* values, Py_ssize_t count, const real* source, realv* panel
+) noexcept nogil:
+    cdef int width = CACHE_LINE // sizeof(realv), v
+    cdef realv held[MOST_VECTORS]
+    cdef realv value
+    cdef realv* target
+    cdef Py_ssize_t i
+    for v in range(width):
+        held[v] = (<const realv*>source)[v]
+    for i in range(count):
+        broadcast(&value, values + i)
+        target = panel + indices[i] * width
+        for v in range(width):
+            target[v] += value * held[v]
+
+
+cdef inline void exchange(const Matrix* by_line, Py_ssize_t line, double* y, bint write) noexcept nogil:
+    cdef const char* cell = by_line.data + line * by_line.row_stride
+    cdef Py_ssize_t v
+    for v in range(by_line.columns):
+        y[v] += (<double*>cell)[0] if by_line.itemsize == 8 else (<float*>cell)[0]
+        if write and by_line.itemsize == 8:
+            (<double*>cell)[0] = y[v]
+        elif write:
+            (<float*>cell)[0] = <float>y[v]
+        cell += by_line.column_stride
+
+
+cdef void find_line_values(
+    const Sweep* sweep, Py_ssize_t start, Py_ssize_t stop, const real* kind, const realv* panel,
+    double* y,
+) noexcept nogil:
+    cdef int width = CACHE_LINE // sizeof(real), v
+    cdef Py_ssize_t line, at, end, count, place
+    cdef Window window
+    window.stop = 0
+    for line in range(start, stop):
+        memset(y, 0, width * 8)
+        if panel != NULL and sweep.scales[line] != 0:
+            at, end = item(sweep.matrix.starts, line), item(sweep.matrix.starts, line + 1)
+            while at < end:
+                count = min(end - at, <Py_ssize_t>PIECE)
+                place = show(sweep.matrix, &window, at, count, kind)
+                gather(&window.indices[place], <const real*>&window.values[0] + place, count, panel, y)
+                at += count
+            for v in range(width):
+                y[v] = y[v] * sweep.scales[line] - sweep.shifts[line] * sweep.base[v]
+        if sweep.by_line.data != NULL:
+            exchange(&sweep.by_line, line, y, panel != NULL)
+        y += width
+
+
+cdef void spread_line_values(
+    const Sweep* sweep, Py_ssize_t start, Py_ssize_t stop, const real* kind, const double* y,
+    realv* partial,
+) noexcept nogil:
+    cdef int width = CACHE_LINE // sizeof(real), v
+    cdef Py_ssize_t line, at, end, count, place
+    cdef real[MOST_VECTORS] source
+    cdef double[MOST_VECTORS] shifted
+    cdef Window window
+    window.stop = 0
+    memset(shifted, 0, sizeof(shifted))
+    for line in range(start, stop):
+        for v in range(width):
+            source[v] = <real>(y[v] * sweep.scales[line])
+            shifted[v] += y[v] * sweep.shifts[line]
+        at, end = item(sweep.matrix.starts, line), item(sweep.matrix.starts, line + 1)
+        while at < end:
+            count = min(end - at, <Py_ssize_t>PIECE)
+            place = show(sweep.matrix, &window, at, count, kind)
+            scatter(
+                &window.indices[place], <const real*>&window.values[0] + place, count,
+                <const real*>&source[0], partial,
+            )
+            at += count
+        y += width
+    for v in range(width):
+        sweep.totals[sweep.matrix.across * width + v] += shifted[v]
+
+
+cdef int sweep_lines(
+    const Sweep* sweep, Py_ssize_t start, Py_ssize_t stop, const real* kind, const realv* panel
+) except -1 nogil:
+    cdef Py_ssize_t size = sweep.matrix.across * CACHE_LINE if sweep.totals != NULL else 0
+    cdef Py_ssize_t first, end, i, unsummed = item(sweep.matrix.starts, start)
+    cdef Scratch scratch
+    reserve(&scratch, BLOCK_LINES * MOST_VECTORS * 8 + size)
+    cdef double* y = <double*>take(&scratch, BLOCK_LINES * MOST_VECTORS * 8)
+    cdef realv* partial = <realv*>memset(take(&scratch, size), 0, size)
+    # A block is gathered and then scattered, so the two panels do not compete for the cache.
+    for first from start <= first < stop by BLOCK_LINES:
+        end = min(first + BLOCK_LINES, stop)
+        find_line_values(sweep, first, end, kind, panel, y)
+        if sweep.totals == NULL:
+            continue
+        spread_line_values(sweep, first, end, kind, y, partial)
+        # float64 can wait until enough entries have passed to pay for the visit to every index.
+        if real is float or end == stop or item(sweep.matrix.starts, end) - unsummed > size // 4:
+            for i in range(size // <Py_ssize_t>sizeof(realv)):
+                add_widened(sweep.totals + i * lanes(panel), partial[i])
+                clear(&partial[i])
+            unsummed = item(sweep.matrix.starts, end)
+    release(&scratch)
+    return 0
+
+
+def sweep(
+    Lines lines not None, str working, const double[:, ::1] factors,
+    const unsigned char[:, ::1] panel, const double[::1] base, by_line, Py_ssize_t start,
+    Py_ssize_t stop, double[:, ::1] totals,
+):
+    """Find y = B v + by_line over lines start to stop, and add Bᵀy to `totals`; see `Sweep`.
+
+    `factors` has the rows a and b. `panel` (as bytes) with `base`, `by_line` (float32 or float64)
+    and `totals` may each be None.
+    """
+    cdef Sweep job = Sweep(
+        &lines.matrix, &factors[0, 0], &factors[1, 0], NULL, NULL, lines.matrix.values, NULL
+    )
+    cdef bint single = working == "f"
+    cdef Py_buffer view
+    view.obj = NULL
+    job.by_line.data = NULL
+    if panel is not None:
+        job.panel, job.base = &panel[0, 0], &base[0]
+    if totals is not None:
+        job.totals = &totals[0, 0]
+    if by_line is not None:
+        describe(by_line, &view, &job.by_line)
+    try:
+        with nogil:
+            if single:
+                sweep_lines(&job, start, stop, <float*>NULL, <const f32v*>job.panel)
+            else:
+                sweep_lines(&job, start, stop, <double*>NULL, <const f64v*>job.panel)
+    finally:
+        PyBuffer_Release(&view)
