@@ -5,7 +5,7 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBu
 from libc.stdint cimport int32_t, int64_t
 
 from matrix cimport Matrix, describe, read
-from simd cimport real
+from simd cimport prefetch, real
 
 cdef enum:
     # Entries converted at a time. Short lines share the cost of that.
@@ -24,6 +24,27 @@ cdef struct Window:
     Py_ssize_t start, stop
     Py_ssize_t indices[WINDOW]
     double values[WINDOW]  # of the working type, which may be narrower
+
+cdef struct Ahead:
+    size_t index, value
+    Py_ssize_t index_size, value_size
+
+
+cdef inline Ahead ahead_of(const Compressed* matrix, Py_ssize_t at) noexcept nogil:
+    """Point at the next window's entries, so that memory is read during the arithmetic."""
+    cdef Py_ssize_t size = 8 if matrix.indices.wide else 4, stride = matrix.values.column_stride
+    at += WINDOW
+    return Ahead(
+        <size_t>matrix.indices.data + at * size, <size_t>matrix.values.data + at * stride, size,
+        stride,
+    )
+
+
+cdef inline void fetch(Ahead* ahead, int entries) noexcept nogil:
+    prefetch(ahead.index)
+    prefetch(ahead.value)
+    ahead.index += entries * ahead.index_size
+    ahead.value += entries * ahead.value_size
 
 
 cdef inline Py_ssize_t item(Integers integers, Py_ssize_t i) noexcept nogil:
@@ -45,7 +66,7 @@ cdef void read_entries(
 cdef inline Py_ssize_t show(
     const Compressed* matrix, Window* window, Py_ssize_t at, Py_ssize_t count, const real* _kind
 ) noexcept nogil:
-    """Move the window forward, if need be, to hold `count` entries from `at`. Return their place."""
+    """Slide the window, if need be, to hold `count` entries from `at`. Return their place."""
     if at + count > window.stop:
         window.start, window.stop = at, min(at + WINDOW, matrix.values.columns)
         read_entries(matrix, at, window.stop - at, window.indices, <real*>&window.values[0])

@@ -31,7 +31,8 @@ cdef struct Sweep:
 
 
 cdef inline void gather(
-    const Py_ssize_t* indices, const real* values, Py_ssize_t count, const realv* panel, double* out
+    const Py_ssize_t* indices, const real* values, Py_ssize_t count, const realv* panel,
+    Ahead ahead, double* out,
 ) noexcept nogil:
     cdef int width = CACHE_LINE // sizeof(realv), v, u
     cdef realv sums[4][MOST_VECTORS]  # four, so that each addition need not wait for the last
@@ -41,6 +42,7 @@ cdef inline void gather(
         for v in range(width):
             clear(&sums[u][v])
     for i in range(0, count - 3, 4):
+        fetch(&ahead, 4)
         for u in range(4):
             broadcast(&value, values + i + u)
             for v in range(width):
@@ -55,23 +57,30 @@ cdef inline void gather(
 
 
 cdef inline void scatter(
-    const Py_ssize_t* indices, const real* values, Py_ssize_t count, const real* source, realv* panel
+    const Py_ssize_t* indices, const real* values, Py_ssize_t count, const real* source,
+    Ahead ahead, realv* panel,
 ) noexcept nogil:
     cdef int width = CACHE_LINE // sizeof(realv), v
     cdef realv held[MOST_VECTORS]
+    cdef realv sums[MOST_VECTORS]
     cdef realv value
     cdef realv* target
     cdef Py_ssize_t i
     for v in range(width):
         held[v] = (<const realv*>source)[v]
     for i in range(count):
+        fetch(&ahead, 1)
         broadcast(&value, values + i)
         target = panel + indices[i] * width
         for v in range(width):
-            target[v] += value * held[v]
+            sums[v] = target[v] + value * held[v]
+        for v in range(width):
+            target[v] = sums[v]
 
 
-cdef inline void exchange(const Matrix* by_line, Py_ssize_t line, double* y, bint write) noexcept nogil:
+cdef inline void exchange(
+    const Matrix* by_line, Py_ssize_t line, double* y, bint write
+) noexcept nogil:
     cdef const char* cell = by_line.data + line * by_line.row_stride
     cdef Py_ssize_t v
     for v in range(by_line.columns):
@@ -98,7 +107,10 @@ cdef void find_line_values(
             while at < end:
                 count = min(end - at, <Py_ssize_t>PIECE)
                 place = show(sweep.matrix, &window, at, count, kind)
-                gather(&window.indices[place], <const real*>&window.values[0] + place, count, panel, y)
+                gather(
+                    &window.indices[place], <const real*>&window.values[0] + place, count, panel,
+                    ahead_of(sweep.matrix, at), y,
+                )
                 at += count
             for v in range(width):
                 y[v] = y[v] * sweep.scales[line] - sweep.shifts[line] * sweep.base[v]
@@ -128,7 +140,7 @@ cdef void spread_line_values(
             place = show(sweep.matrix, &window, at, count, kind)
             scatter(
                 &window.indices[place], <const real*>&window.values[0] + place, count,
-                <const real*>&source[0], partial,
+                <const real*>&source[0], ahead_of(sweep.matrix, at), partial,
             )
             at += count
         y += width
@@ -177,7 +189,6 @@ def sweep(
     )
     cdef bint single = working == "f"
     cdef Py_buffer view
-    view.obj = NULL
     job.by_line.data = NULL
     if panel is not None:
         job.panel, job.base = &panel[0, 0], &base[0]
@@ -192,4 +203,5 @@ def sweep(
             else:
                 sweep_lines(&job, start, stop, <double*>NULL, <const f64v*>job.panel)
     finally:
-        PyBuffer_Release(&view)
+        if by_line is not None:
+            PyBuffer_Release(&view)

@@ -98,6 +98,59 @@ def assert_meets_promise(model, X, *, repeats=1):
     ExactPCA.like(model, X, repeats).assert_met_by(model)
 
 
+def assert_same_statistics(model, X):
+    """Hold every fitted attribute to what it should be for the dense rows X."""
+    exact, k = ExactPCA.like(model, X), model.n_components_
+    exact.assert_met_by(model)
+    assert np.all(np.diff(model.singular_values_) <= 0)
+    assert (model.n_samples_, model.n_features_in_) == X.shape
+
+    # Squaring doubles the relative error that the table allows a singular value.
+    rtol, atol = 2 * exact.promise.relative, 2 * exact.promise.absolute
+    assert_allclose(model.explained_variance_, exact.variances[:k], rtol, atol * exact.variances[0])
+    assert_allclose(model.explained_variance_ratio_, exact.shares[:k], rtol, atol)
+    assert model.explained_variance_.dtype == model.explained_variance_ratio_.dtype == exact.dtype
+    if k == min(X.shape):
+        assert model.noise_variance_ == 0
+    else:
+        # The discarded variance may be found as the total minus the kept.
+        error = abs(model.noise_variance_ - exact.variances[k:].mean()) * (min(X.shape) - k)
+        assert error <= rtol * exact.variances.sum()
+        assert model.noise_variance_ >= 0
+
+    spread = np.abs(exact.matrix * exact.scale).max() if model.center else 0
+    assert model.mean_.dtype == exact.dtype
+    rounding = 2 * np.finfo(exact.dtype).eps
+    assert_allclose(model.mean_, exact.mean, rounding, exact.promise.absolute * spread)
+    variances = (deviations(X) ** 2).sum(axis=0) / (len(X) - 1)
+    assert_allclose(model.feature_variance_, variances, rtol, atol * variances.max())
+    if model.standardize:
+        assert_allclose(model.scale_, exact.scale, exact.promise.residual)
+    else:
+        assert model.scale_ is None
+
+
+def assert_same_methods(model, X, dense):
+    """Each method gives for X, which is sparse or lazy, what it gives for the same rows dense."""
+    share = promise_for(dense).residual
+
+    def assert_same(found, expected, size):
+        found = np.asarray(found)
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+        assert_allclose(found, expected, share, share * size)
+
+    # Whitening magnifies rounding, in the dense answer as well.
+    top = model.singular_values_[0]
+    kept = model.singular_values_[np.asarray(model.transform(dense)).any(axis=0)]
+    size = len(dense) ** 0.5 * top / kept.min(initial=top) if model.whiten and top else top
+    assert_same(model.transform(X), model.transform(dense), size)
+    if model.whiten:
+        assert_same(model.mahalanobis(X), model.mahalanobis(dense), size)
+    curve = model.error_curve(dense)
+    assert_same(model.error_curve(X), curve, curve[0])
+    assert_same(model.reconstruction_error(X), model.reconstruction_error(dense), curve[0])
+
+
 def assert_follows_sign_rule(components):
     """The largest entry of each row is positive, or else an earlier one that nearly ties is."""
     for axis in components.astype(np.float64):

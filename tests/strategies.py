@@ -6,6 +6,7 @@ drawing entries, and it gives control over the spectrum.
 
 import numpy as np
 from hypothesis import strategies as st
+from scipy import sparse
 
 NATIVE_DTYPES = [
     np.dtype(code)
@@ -135,3 +136,39 @@ options = st.fixed_dictionaries(
         "whiten": st.booleans(),
     }
 )
+
+
+def frequencies(X):
+    """Whole weights, zeros among them, that sum to 2 or more."""
+
+    def draw(seed, most):
+        weights = np.random.default_rng(seed).integers(0, most + 1, X.shape[0])
+        weights[-1] += max(0, 2 - weights.sum())
+        return weights
+
+    return st.builds(draw, seeds, st.sampled_from([1, 3, 9]))
+
+
+def stored_sparsely(X, layout="csr", index=np.int32):
+    matrix = sparse.csr_array(X).asformat(layout)
+    matrix.indices, matrix.indptr = matrix.indices.astype(index), matrix.indptr.astype(index)
+    return matrix
+
+
+def _thinned(X, fill, layout, index, seed):
+    rng = np.random.default_rng(seed)
+    # Some columns stay full, and some are emptied.
+    fills = rng.choice([0, fill, fill, fill, 1], X.shape[1])
+    return stored_sparsely(X * (rng.random(X.shape) < fills), layout, index)
+
+
+def sparse_matrices():
+    kinds = st.sampled_from(["f8", "f4"]) | st.sampled_from(["u1", "i2", "i8", "?"])
+    return st.builds(
+        _thinned,
+        matrices(dtypes=kinds, layouts=st.just("C")),
+        st.sampled_from([0.05, 0.3, 0.85, 1.0]),
+        st.sampled_from(["csr", "csc"]),
+        st.sampled_from([np.int32, np.int64]),
+        seeds,
+    )

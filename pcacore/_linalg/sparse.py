@@ -18,8 +18,9 @@ from pcacore._linalg.frame import OFFSET, ORIGIN, SCALE
 from pcacore._types import Array, Doubles
 
 # For one panel: of an entry in cache, and of a line or an index.
-_ENTRY_COST, _LINE_COST = 20.0, 150.0
-_OUTER_TERM_COST = 9.0
+_ENTRY_COST, _LINE_COST = 35.0, 300.0
+# One product added to a square that is in cache, and to one that is not.
+_NEAR_TERM_COST, _FAR_TERM_COST = 20.0, 55.0
 _CACHE_BYTES = 2**19
 _BAND_ITEMS = 2**19
 
@@ -37,8 +38,12 @@ def suits_float32(matrix: Compressed) -> bool:
 def pass_cost(matrix: Compressed) -> float:
     """The cost of multiplying one panel, either way."""
     beyond_cache = matrix.across * _kernels.sparse.PANEL_BYTES / _CACHE_BYTES
-    slowdown = min(max(beyond_cache, 1) ** 0.4, 5)
+    slowdown = min(max(beyond_cache, 1) ** 0.3, 4)
     return float(matrix.entries * _ENTRY_COST * slowdown + sum(matrix.shape) * _LINE_COST)
+
+
+def _term_cost(size: int) -> float:
+    return _NEAR_TERM_COST if 4 * size * size < _CACHE_BYTES else _FAR_TERM_COST
 
 
 def square_cost(matrix: Compressed, transposed: bool) -> float:
@@ -46,7 +51,7 @@ def square_cost(matrix: Compressed, transposed: bool) -> float:
     terms = matrix.entries * (matrix.entries / depth + 16) / 2
     bands = 1 + size * size / (2 * _BAND_ITEMS)
     turning = 0 if matrix.by_rows != transposed else 150 * matrix.entries
-    return terms * _OUTER_TERM_COST + bands * depth * _LINE_COST + turning + 60.0 * size * size
+    return terms * _term_cost(size) + bands * depth * _LINE_COST + turning + 60.0 * size * size
 
 
 def _blank_panel(count: int, working: str) -> Array:
@@ -200,7 +205,7 @@ def _add_outer_products(
 ) -> None:
     """Add to the upper triangle, in bands whose sums stay in cache."""
     size, first = len(result), 0
-    terms = matrix.line_entries**2 * _OUTER_TERM_COST / size**2
+    terms = matrix.line_entries**2 * _term_cost(size) / size**2
     while first < size:
         rest = size - first
         height = min(rest, max(32, _BAND_ITEMS // rest))

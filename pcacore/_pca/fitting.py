@@ -110,7 +110,9 @@ def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
     if len(values) < rank and unexplained < _LEAST_DIFFERENCE * columns.total:
         subspace = Subspace(axes, columns.frame, False)
         errors = np.asarray(map_rows(data, subspace.mean_square_errors), FLOAT64)
-        unexplained = float((errors if weights is None else errors * weights).sum()) * d
+        if weights is not None:
+            errors = errors[weights > 0] * weights[weights > 0]
+        unexplained = float(errors.sum()) * d
     dtype, rows = result_type(data), n if weights is None else int(np.count_nonzero(weights))
     fit = Fit(
         values,

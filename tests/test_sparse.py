@@ -1,0 +1,170 @@
+"""Sparse input gives the dense answer, and is never made dense."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import pcacore
+from pcacore import PCA
+from pcacore._linalg.compressed import Compressed
+from pcacore._linalg.sparse import FramedSparse
+from reference import ExactPCA, assert_follows_sign_rule, assert_meets_promise, assert_same_methods
+from strategies import counts, lengths, options, seeds, sparse_matrices, stored_sparsely
+
+solvers = st.sampled_from(["auto", "gram", "covariance", "krylov", "power"])
+
+
+@given(
+    shape=st.tuples(lengths(), lengths()) | st.sampled_from([(600, 5), (3, 1500)]),
+    count=st.integers(1, 35),
+    layout=st.sampled_from(["csr", "csc"]),
+    dtype=st.sampled_from(["f8", "f4", "i2", "u8"]),
+    index=st.sampled_from([np.int32, np.int64]),
+    fill=st.sampled_from([0.0, 0.1, 0.9]),
+    transposed=st.booleans(),
+    threads=st.integers(1, 3),
+    seed=seeds,
+)
+def test_kernels(
+    isa, tiny_tasks, shape, count, layout, dtype, index, fill, transposed, threads, seed
+):
+    # Small integers keep every sum exact, in float32 too.
+    rng = np.random.default_rng(seed)
+    X = (rng.integers(1, 4, shape) * (rng.random(shape) < fill)).astype(dtype)
+    frame = rng.integers(1, 3, (3, shape[1])).astype(float)
+    roots = rng.integers(0, 3, shape[0]).astype(float)
+    full = np.flatnonzero(rng.random(shape[1]) < rng.choice([0, 0.2]))
+    C = ((X - frame[0]) * frame[1] - frame[2]) * roots[:, None]
+    A = C.T if transposed else C
+    vectors = rng.integers(-1, 2, (count, A.shape[1])).astype(float)
+    working = "f" if dtype == "f4" and max(shape) < 100 else "d"
+    with pcacore.threads(threads):
+        matrix = Compressed.checked(stored_sparsely(X, layout, index))
+        framed = FramedSparse(matrix, frame, roots, full)
+        assert_array_equal(framed.times(vectors, transposed, working), vectors @ A.T)
+        assert_array_equal(framed.normal(vectors, transposed, working), vectors @ A.T @ A)
+        assert_array_equal(framed.square(transposed), A.T @ A)
+
+
+@pytest.mark.parametrize("solver", ["auto", "gram", "covariance", "krylov", "power"])
+@given(X=sparse_matrices(), options=options, data=st.data())
+def test_meets_the_promise(solver, isa, X, options, data):
+    model = PCA(data.draw(counts(X)), solver=solver, **options).fit(X)
+    assert_meets_promise(model, X.toarray())
+    assert_follows_sign_rule(model.components_)
+
+
+@given(X=sparse_matrices(), options=options, data=st.data())
+def test_methods_equal_the_dense_ones(isa, X, options, data):
+    model = PCA(data.draw(counts(X)), **options).fit(X)
+    assert_same_methods(model, X, X.toarray())
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(3000, 500), (400, 2500)])
+@pytest.mark.parametrize("solver", ["auto", "krylov"])
+def test_large_enough_for_threads(rng, layout, dtype, shape, solver):
+    X = (rng.random(shape) * (rng.random(shape) < 0.2)).astype(dtype)
+    X[:, 7] += 1e4
+    assert_meets_promise(PCA(6, solver=solver).fit(stored_sparsely(X, layout)), X)
+
+
+@pytest.mark.parametrize("layout", ["coo", "lil", "dok", "bsr"])
+def test_other_formats(rng, layout):
+    X = rng.random((30, 8)) * (rng.random((30, 8)) < 0.4)
+    assert_meets_promise(PCA(3).fit(sparse.csr_matrix(X).asformat(layout)), X)
+
+
+def test_a_fraction_and_mle_are_as_dense(rng):
+    X = rng.standard_normal((200, 12)) * np.arange(1, 13) * (rng.random((200, 12)) < 0.3)
+    for wanted in (0.8, "mle"):
+        found, dense = PCA(wanted).fit(sparse.csr_array(X)), PCA(wanted).fit(X)
+        assert found.n_components_ == dense.n_components_ < 12
+        assert_allclose(found.noise_variance_, dense.noise_variance_, 1e-10)
+
+
+@pytest.mark.parametrize("dtype, offset", [(np.float32, 1e4), (np.float64, 1e8)])
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+def test_full_columns_far_from_zero(rng, dtype, offset, layout):
+    X = (rng.standard_normal((2000, 6)) * (rng.random((2000, 6)) < 0.3)).astype(dtype)
+    X[:, :2] += offset
+    model = PCA().fit(stored_sparsely(X, layout))
+    exact = ExactPCA(X)
+    exact.assert_met_by(model)
+    scores = model.transform(stored_sparsely(X, layout))
+    assert_allclose(scores, exact.matrix @ model.components_.T, atol=100 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("factor", [1e-200, 1e-140, 1e140, 1e200])
+@given(solver=solvers, standardize=st.booleans())
+def test_extreme_scales(factor, solver, standardize):
+    rng = np.random.default_rng(0)
+    X = rng.random((40, 9)) * (rng.random((40, 9)) < np.linspace(0.2, 1, 9)) * factor
+    model = PCA(4, solver=solver, standardize=standardize).fit(sparse.csr_array(X))
+    assert_meets_promise(model, X)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_one_hot_rows_by_the_million_have_an_exact_null_direction(rng, standardize):
+    n = 10**6
+    X = sparse.csr_array((np.full(n, 0.1), rng.integers(0, 3, n), np.arange(n + 1)), (n, 3))
+    model = PCA(standardize=standardize).fit(X)
+    assert model.singular_values_[2] <= 1e-13 * model.singular_values_[0]
+    dense = PCA(standardize=standardize).fit(X.toarray())
+    assert_allclose(model.singular_values_[:2], dense.singular_values_[:2], 1e-11)
+
+
+def test_repeated_and_unsorted_entries_are_summed_in_a_copy():
+    arrays = np.arange(1.0, 7), np.array([2, 0, 2, 1, 1, 0]), np.array([0, 3, 5, 6])
+    X = sparse.csr_array(tuple(part.copy() for part in arrays), (3, 3))
+    assert_meets_promise(PCA(2).fit(X), np.array([[2.0, 0, 4], [0, 9, 0], [6, 0, 0]]))
+    for kept, given_part in zip((X.data, X.indices, X.indptr), arrays, strict=True):
+        assert_array_equal(kept, given_part)
+
+
+def test_it_is_not_made_dense(rng):
+    n, d = 60_000, 20_000  # 9.6 GB if it were
+    columns = (rng.random(4 * n) ** 6 * d).astype(int)
+    X = sparse.csr_array((np.ones(4 * n), (np.repeat(np.arange(n), 4), columns)), (n, d))
+    tracemalloc.start()
+    try:
+        scores = PCA(2, standardize=False).fit_transform(X)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert scores.shape == (n, 2)
+    assert peak < 1e8
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+@pytest.mark.parametrize("value, word", [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_bad_values_are_named(layout, value, word):
+    X = np.eye(9, 6)
+    model = PCA(2).fit(X)
+    X[4, 2] = X[7, 1] = value
+    for call in (PCA(2).fit, PCA(2).partial_fit, model.transform, model.reconstruction_error):
+        with pytest.raises(ValueError, match=f"{word} at row 4, column 2"):
+            call(stored_sparsely(X, layout))
+
+
+@pytest.mark.parametrize(
+    "name, place, value", [("indices", 3, 99), ("indices", 3, -1), ("indptr", 4, 99)]
+)
+def test_a_damaged_matrix_is_refused(name, place, value):
+    X = sparse.csr_array(np.eye(6))
+    getattr(X, name)[place] = value
+    with pytest.raises(ValueError, match="damaged: row 3"):
+        PCA(2).fit(X)
+
+
+def test_what_sparse_data_cannot_do():
+    with pytest.raises(ValueError, match=r"svd.*dense"):
+        PCA(2, solver="svd").fit(sparse.csr_array(np.eye(4)))
+    with pytest.raises(TypeError, match="complex"):
+        PCA(2).fit(sparse.csr_array(np.eye(4) * 1j))

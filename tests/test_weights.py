@@ -1,0 +1,76 @@
+"""Sample weights are frequencies."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from pcacore import PCA
+from reference import ExactPCA, assert_same_statistics
+from strategies import counts, frequencies, matrices, options, sparse_matrices
+
+
+def assert_equals_repeated_rows(X, dense, weights, k, **options):
+    repeated = np.repeat(dense, weights, axis=0)
+    model = PCA(min(k, len(repeated)), **options).fit(X, sample_weight=weights)
+    assert_same_statistics(model, repeated)
+
+
+@given(X=matrices(), options=options, data=st.data())
+def test_integers_equal_repeated_rows(solver, isa, X, options, data):
+    weights, k = data.draw(frequencies(X)), data.draw(counts(X))
+    assert_equals_repeated_rows(X, X, weights, k, solver=solver, **options)
+
+
+@pytest.mark.parametrize("solver", ["auto", "gram", "covariance", "krylov", "power"])
+@given(X=sparse_matrices(), options=options, data=st.data())
+def test_on_sparse_data_too(solver, X, options, data):
+    weights, k = data.draw(frequencies(X)), data.draw(counts(X))
+    assert_equals_repeated_rows(X, X.toarray(), weights, k, solver=solver, **options)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize("order", "CF")
+def test_large_enough_for_threads(rng, solver, dtype, order):
+    X = (rng.random((2100, 130)) * np.linspace(250, 5, 130)).astype(dtype, order)
+    assert_equals_repeated_rows(X, X, rng.integers(0, 3, len(X)), 5, solver=solver)
+
+
+def test_fractions_follow_numpy(rng):
+    X, weights = rng.standard_normal((50, 4)), rng.random(50)
+    model = PCA().fit(X, sample_weight=weights)
+    total = weights.sum()
+    covariance = np.cov(X.T, aweights=weights, ddof=0) * total / (total - 1)
+    assert model.n_samples_ == pytest.approx(total)
+    assert_allclose(model.mean_, np.average(X, 0, weights))
+    assert_allclose(model.explained_variance_, np.linalg.eigvalsh(covariance)[::-1])
+    assert_allclose(PCA().fit_transform(X, sample_weight=weights), model.transform(X))
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_rows_of_no_weight_have_no_effect_however_far_off(rng, store, standardize):
+    X = rng.standard_normal((80, 4))
+    X[:, 3] = 0.1
+    X[::8], weights = 1e200, np.arange(80) % 8 > 0
+    model = PCA(3, standardize=standardize).fit(store(X), sample_weight=weights)
+    ExactPCA(X[weights], standardize=standardize).assert_met_by(model)
+
+
+@pytest.mark.parametrize(
+    "weights, message",
+    [
+        (np.full(5, 0.2), "sums to 1, but weights are frequencies"),
+        (np.zeros(5), "sums to 0"),
+        ([1, 1, -1, 1, 1], "negative at row 2"),
+        ([1, 1, 1, np.nan, 1], "NaN at row 3"),
+        (np.ones(4), r"shape \(5,\)"),
+        (np.ones((5, 1)), r"shape \(5,\)"),
+        (np.full(5, 1e308), "at most"),
+    ],
+)
+def test_bad_weights_are_refused(weights, message):
+    with pytest.raises(ValueError, match=message):
+        PCA().fit(np.eye(5), sample_weight=weights)
