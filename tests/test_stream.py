@@ -41,9 +41,14 @@ def cuts(X):
     return st.lists(st.integers(0, X.shape[0]), max_size=12).map(sorted)
 
 
-@pytest.fixture(params=[1, 7, stream._LEAST_BATCH])
-def any_holding(request, monkeypatch):
+@pytest.fixture(autouse=True)
+def short_holding(monkeypatch):
     """Let small data reach the merging that large data does."""
+    monkeypatch.setattr(stream, "_LEAST_BATCH", 512)
+
+
+@pytest.fixture(params=[1, 7, stream._LEAST_BATCH])
+def any_holding(short_holding, request, monkeypatch):
     monkeypatch.setattr(stream, "_LEAST_BATCH", request.param)
 
 

@@ -61,10 +61,11 @@ class Compressed:
         return self.shape[0] * self.shape[1]
 
     def part(self, start: int, stop: int, of_columns: bool) -> Compressed:
-        """Return a copy of some rows, or columns, with those as its lines."""
-        if of_columns:
-            return Compressed(self.matrix[:, start:stop].tocsc())
-        return Compressed(self.matrix[start:stop].tocsr())
+        """Return some rows, or columns, with those as its lines."""
+        matrix = self.matrix
+        if stop - start < self.shape[of_columns]:
+            matrix = matrix[:, start:stop] if of_columns else matrix[start:stop]
+        return Compressed(matrix.tocsc() if of_columns else matrix.tocsr())
 
     def slabs(self, of_columns: bool) -> Iterator[tuple[int, int, Compressed]]:
         """Yield consecutive ranges of rows, or columns, and matrices with those as their lines."""

@@ -125,11 +125,25 @@ class FramedSparse:
 
     def normal(self, vectors: Doubles, transposed: bool, working: str) -> Doubles:
         """Return Aᵀ(A v) for each row v."""
-        if len(self._full) or not self._along_lines(transposed):
+        if not self._along_lines(transposed):
             return self.times(self.times(vectors, transposed, working), not transposed, working)
         width = panel_width(working)
         groups = [vectors[first : first + width] for first in range(0, len(vectors), width)]
-        return np.concatenate([self._scatter(len(some), some, None, working) for some in groups])
+        return np.concatenate([self._in_one_pass(some, transposed, working) for some in groups])
+
+    def _in_one_pass(self, vectors: Doubles, transposed: bool, working: str) -> Doubles:
+        count, full = len(vectors), self._full
+        if not len(full):
+            return self._scatter(count, vectors, None, working)
+        if transposed:
+            dense = products.normal(self._dense(True), vectors)
+            return self._scatter(count, vectors, None, working) + dense
+        scores = products.multiply(self._dense(False), products.read(vectors[:, full]))
+        result = self._scatter(count, vectors, scores, working)  # which completes the scores
+        result[:, full] = products.multiply(
+            products.read(scores, transpose=True), self._dense(True)
+        )
+        return result
 
     def _sides(self) -> tuple[Doubles, Doubles]:
         """Return the factors along the lines, and across them."""
@@ -156,7 +170,7 @@ class FramedSparse:
     def _scatter(
         self, count: int, vectors: Doubles | None, by_line: Array | None, working: str
     ) -> Doubles:
-        """Multiply by the lines as columns: `by_line`, or their own products with `vectors`."""
+        """Combine the lines, with weights `by_line` plus their own products with `vectors`."""
         matrix, (along, (scales, shifts)) = self._matrix, self._sides()
         panel, base = (None, None) if vectors is None else self._panel(vectors, working)
         job = matrix.lines, working, along, panel, base, by_line

@@ -20,6 +20,9 @@ from pcacore._types import Array, Doubles
 _MOST_FILLED = 0.9
 # Products are summed before they are scaled, which takes some headroom.
 _LARGEST_VALUE = 1e280
+# Passes are quickest with the longer side as lines. Turning a matrix that has at most this many
+# entries for each of those takes no more memory than the blocks of vectors that it saves.
+_MOST_TURNED = 24
 _MOMENT_COST = 40.0
 _BLOCK_ITEMS = 2**19
 
@@ -29,6 +32,8 @@ class SparseOperand(Operand):
         self, matrix: Compressed, center: bool, standardize: bool, weights: Doubles | None = None
     ) -> None:
         super().__init__(matrix.shape, result_type(matrix), center, standardize, weights)
+        if matrix.length < matrix.across and matrix.entries <= _MOST_TURNED * matrix.across:
+            matrix = matrix.part(0, matrix.across, of_columns=matrix.by_rows)
         self._matrix = matrix
         self.single = self.single and sparse.suits_float32(matrix)
         self._full: tuple[Array, Array] | None = None
@@ -104,7 +109,7 @@ class SparseOperand(Operand):
         for first, _, slab in self._matrix.slabs(transposed):
             parts = 1 + slab.length // max(size, _BLOCK_ITEMS // count)
             for start, stop in _pool.split(0, slab.length, parts):
-                piece = slab.part(start, stop, transposed) if parts > 1 else slab
+                piece = slab.part(start, stop, transposed)
                 framed = self._in_frame().part(first + start, first + stop, transposed, piece)
                 total += products.square(products.read(framed.times(vectors, transposed, "d")))[0]
         return total

@@ -15,8 +15,8 @@ from pcacore._operands.kinds import Data, operand_of
 from pcacore._operands.moments import Moments
 from pcacore._types import Array, Doubles
 
-# Merging costs about as much as squaring a hundred rows, so small batches wait for more.
-_LEAST_BATCH = 512
+# Merging costs as much as squaring a few hundred dense rows, so small batches wait for more.
+_LEAST_BATCH, _LEAST_SPARSE_BATCH = 2048, 512
 # A sum takes in only terms that are at least this share of it, so rounding errors cannot pile up.
 _LEAST_SHARE = 1 / 64
 # The sums, a batch's own, and their merger or the eigensolver's copy.
@@ -69,8 +69,8 @@ class Stream:
             count=self.count + (n if weights is None else float(weights.sum())),
         )
         enough = _LEAST_BATCH if self.sums else max(_LEAST_BATCH, self.width)
-        if isinstance(data, Compressed) and n < _LEAST_BATCH:
-            data = data.matrix.toarray()
+        if isinstance(data, Compressed) and n < min(_LEAST_SPARSE_BATCH, enough):
+            data = data.dense_rows(0, n)
         if not isinstance(data, np.ndarray) or n >= enough or not _can_wait(data):
             return longer._summing(data, weights)
         batch = Batch(data.copy(), None if weights is None else weights.copy())
@@ -111,7 +111,10 @@ class Stream:
 
 def _can_wait(rows: Array) -> bool:
     """Whether nothing in `rows` could make a later batch fail. Raise if one is not finite."""
-    if rows.dtype.kind != "f" or np.abs(rows).max().astype(np.longdouble) < _LARGEST_HELD:
+    if (
+        rows.dtype.kind != "f"
+        or -_LARGEST_HELD < float(rows.min()) <= float(rows.max()) < _LARGEST_HELD
+    ):
         return True
     refuse_non_finite(rows, "X")
     return False

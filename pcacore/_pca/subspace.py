@@ -79,7 +79,7 @@ class Subspace:
         """
         axes = self._axes64
         count, width = axes.shape
-        if isinstance(data, Compressed) and not data.by_rows:
+        if isinstance(data, Compressed):
             data = data.part(0, len(data), of_columns=False)
 
         def on_block(start: int, stop: int) -> _Result:
