@@ -73,20 +73,25 @@ def as_matrix(data: Any, name: str = "X") -> Array:
     if type(data) is np.ndarray and data.ndim == 2 and data.dtype.char in _PLAIN_TYPES:
         return data
     array = as_real(data, name)
-    if array.ndim == 2:
-        return array
+    check_two_axes(array.shape, name)
+    return array
+
+
+def check_two_axes(shape: tuple[int, ...], name: str = "X") -> None:
+    if len(shape) == 2:
+        return
     hint = ""
-    if array.ndim == 1:
+    if len(shape) == 1:
         hint = (
             f" Use {name}.reshape(1, -1) for one sample, or {name}.reshape(-1, 1) for one feature."
         )
-    elif array.ndim > 2:
+    elif len(shape) > 2:
         bands = "pcacore.image.ColorKLT" if name == "X" else f"{name}.reshape(-1, {name}.shape[-1])"
         hint = (
             f" Use {name}.reshape(len({name}), -1) for a stack of images, or "
             f"{bands} for the bands of one image."
         )
-    raise ValueError(f"{name} must be 2-D, a row per sample, but has shape {array.shape}.{hint}")
+    raise ValueError(f"{name} must be 2-D, a row per sample, but has shape {shape}.{hint}")
 
 
 def check_count(value: Any, name: str, least: int = 1) -> int:

@@ -198,16 +198,18 @@ cdef inline void weigh(
     const Matrix* matrix, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t column, Py_ssize_t columns,
     working* block, Py_ssize_t pitch,
 ) noexcept nogil:
+    """A sample of no weight becomes zeros, even if it overflowed in the frame."""
     cdef Py_ssize_t i, j
     cdef working root
     for i in range(rows):
         if matrix.features_are_rows:
             for j in range(columns):
-                block[i * pitch + j] *= <working>matrix.roots[column + j]
+                root = <working>matrix.roots[column + j]
+                block[i * pitch + j] = block[i * pitch + j] * root if root else 0
         else:
             root = <working>matrix.roots[row + i]
             for j in range(columns):
-                block[i * pitch + j] *= root
+                block[i * pitch + j] = block[i * pitch + j] * root if root else 0
 
 
 cdef inline void read(

@@ -42,7 +42,7 @@ def add_moments(
                 column = window.indices[place] if by_rows else line
                 weight = weights[line if by_rows else window.indices[place]]
                 stored, tally = window.values[place], &tallies[column]
-                value = stored * scales[column]
+                value = stored * (scales[column] if weight else 0)
                 tally.filled += weight if stored != 0 else 0
                 tally.total += weight * value
                 tally.squares += weight * value * value
@@ -103,7 +103,7 @@ def add_outer(
             count = end - at
             read_entries(&lines.matrix, at, count, indices, values)
             for i in range(count):
-                values[i] = values[i] * index_scales[indices[i]] * line_scales[line]
+                values[i] *= index_scales[indices[i]] * line_scales[line]
                 indices[i] -= first
             for i in range(count):
                 row, value = indices[i], values[i]

@@ -123,7 +123,7 @@ def assert_same_statistics(model, X):
     rounding = 2 * np.finfo(exact.dtype).eps
     assert_allclose(model.mean_, exact.mean, rounding, exact.promise.absolute * spread)
     variances = (deviations(X) ** 2).sum(axis=0) / (len(X) - 1)
-    assert_allclose(model.feature_variance_, variances, rtol, atol * variances.max())
+    assert_allclose(model.feature_std_**2, variances, rtol, atol * variances.max())
     if model.standardize:
         assert_allclose(model.scale_, exact.scale, exact.promise.residual)
     else:

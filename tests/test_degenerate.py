@@ -58,7 +58,7 @@ def test_an_overflowing_result_is_refused(rng, method):
 
 def test_unusable_numbers_are_named(rng):
     X = rng.standard_normal((30, 5))
-    with pytest.raises(ValueError, match="column 1 of X spans less"):
+    with pytest.raises(ValueError, match="column 1 of X varies by less"):
         PCA(standardize=True).fit(X * [1, 1e-310, 1, 1, 1])
     with pytest.raises(ValueError, match="row 1, column 0"):
         PCA().fit([[1, 2], [10**400, 3]])

@@ -89,6 +89,18 @@ def test_a_fraction_and_mle_are_as_dense(rng):
         assert_allclose(found.noise_variance_, dense.noise_variance_, 1e-10)
 
 
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("k", [3, 12])
+def test_small_residuals_and_likelihoods_keep_their_digits(rng, standardize, k):
+    X = rng.standard_normal((200, 12)) * (rng.random((200, 12)) < 0.3)
+    model = PCA(k, standardize=standardize).fit(X)
+    X[::3] = model.inverse_transform(model.transform(X[::3])) + 1e-5 * X[::3]
+    assert_allclose(model.score_samples(sparse.csc_array(X)), model.score_samples(X), 1e-11)
+    errors = model.reconstruction_error(sparse.csr_array(X))
+    assert_allclose(errors, model.reconstruction_error(X), 1e-9, 1e-29)
+    assert model.reconstruction_error(sparse.csr_array(X[:0])).shape == (0,)
+
+
 @pytest.mark.parametrize("dtype, offset", [(np.float32, 1e4), (np.float64, 1e8)])
 @pytest.mark.parametrize("layout", ["csr", "csc"])
 def test_full_columns_far_from_zero(rng, dtype, offset, layout):
@@ -128,18 +140,30 @@ def test_repeated_and_unsorted_entries_are_summed_in_a_copy():
         assert_array_equal(kept, given_part)
 
 
-def test_it_is_not_made_dense(rng):
+@pytest.mark.parametrize("first_column", [0, 1e9])
+def test_it_is_not_made_dense(rng, monkeypatch, first_column):
     n, d = 60_000, 20_000  # 9.6 GB if it were
     columns = (rng.random(4 * n) ** 6 * d).astype(int)
     X = sparse.csr_array((np.ones(4 * n), (np.repeat(np.arange(n), 4), columns)), (n, d))
+    X = sparse.hstack([sparse.csr_array(first_column * (9 + rng.random((n, 1)))), X], "csr")
+    far_off = PCA(2).fit(rng.random((3, d + 1)) + 10)
+    monkeypatch.delattr(Compressed, "dense_rows")
     tracemalloc.start()
     try:
-        scores = PCA(2, standardize=False).fit_transform(X)
+        model = PCA(2)
+        scores, errors = model.fit_transform(X), model.reconstruction_error(X)
+        far_off.transform(X)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert scores.shape == (n, 2)
+    assert_allclose(scores[:9], model.transform(X[:9].toarray()), 1e-9)
+    assert_allclose(errors[:9], model.reconstruction_error(X[:9].toarray()), 1e-9)
     assert peak < 1e8
+
+
+def test_errors_with_a_standardised_column_far_from_zero():
+    X = np.array([[2.0**46, 5e13], [2.0**46 + 1, 0], [2.0**46 + 3, 0]])
+    assert_same_methods(PCA(1, standardize=True).fit(X), sparse.csr_array(X), X)
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc"])

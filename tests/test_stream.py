@@ -73,7 +73,7 @@ def test_one_row_at_a_time_on_a_flat_spectrum(rng):
     model, whole = streamed(PCA(5), X, range(1, len(X))), PCA(5).fit(X)
     assert_meets_stream_promise(model, X)
     assert_same_axes(model, whole)
-    for name in ("mean_", "feature_variance_", "noise_variance_", "explained_variance_ratio_"):
+    for name in ("mean_", "feature_std_", "noise_variance_", "explained_variance_ratio_"):
         assert_allclose(getattr(model, name), getattr(whole, name), 1e-11)
     assert_allclose(model.score(X), whole.score(X), 1e-12)
 
@@ -180,3 +180,16 @@ def test_the_first_batch_is_refused_if_it_can_never_work():
         PCA(4).partial_fit(np.eye(3))
     with pytest.raises(ValueError, match="standardize"):
         PCA().partial_fit(np.eye(3)).set_params(standardize=True).partial_fit(np.eye(3))
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("size", [5, 600])
+def test_a_batch_of_tiny_values_among_others(rng, standardize, size):
+    X = rng.standard_normal((600 + size, 3))
+    X[600:] *= 1e-310
+    assert_meets_stream_promise(streamed(PCA(2, standardize=standardize), X, [600]), X)
+
+
+def test_batches_with_no_common_dtype(rng):
+    X = 2**60 + rng.integers(0, 50, (20, 3))
+    assert_meets_stream_promise(PCA().partial_fit(X[:9]).partial_fit(X[9:].astype("u8")), X)

@@ -74,3 +74,32 @@ def test_rows_of_no_weight_have_no_effect_however_far_off(rng, store, standardiz
 def test_bad_weights_are_refused(weights, message):
     with pytest.raises(ValueError, match=message):
         PCA().fit(np.eye(5), sample_weight=weights)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array, sparse.csc_array])
+@pytest.mark.parametrize("dtype, fill", [(np.float32, 9.97e36), (np.float64, 1.7e308)])
+@pytest.mark.parametrize("solver", ["covariance", "gram", "krylov"])
+def test_a_fill_value_in_a_row_of_no_weight(rng, store, dtype, fill, solver):
+    X = (rng.standard_normal((150, 60)) * (rng.random((150, 60)) < 0.5) * 1e-6).astype(dtype)
+    X[0], weights = fill, np.arange(150) > 0
+    model = PCA(2, solver=solver, standardize=True).fit(store(X), sample_weight=weights)
+    ExactPCA(X[1:], standardize=True).assert_met_by(model)
+    X[0, 3] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 0, column 3"):
+        model.fit(store(X), sample_weight=weights)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("tiny", [1e-100, 1e-150, 1e-280])
+def test_all_the_spread_in_rows_of_tiny_weight(rng, store, tiny):
+    X = rng.standard_normal((100, 4))
+    model = PCA().fit(store(X), sample_weight=np.r_[3, np.full(99, tiny)])
+    assert_allclose(model.singular_values_, np.linalg.svd(X - X[0]).S * tiny**0.5, 1e-9)
+
+
+@pytest.mark.parametrize("wanted", [6, 0.99, "mle"])
+def test_weights_allow_what_repeated_rows_would(rng, solver, wanted):
+    X = rng.standard_normal((3, 8))
+    model = PCA(wanted, solver=solver).fit(X, sample_weight=[3, 3, 3])
+    assert model.n_components_ == PCA(wanted).fit(np.repeat(X, 3, axis=0)).n_components_
+    ExactPCA(np.repeat(X, 3, axis=0)).assert_met_by(model)

@@ -45,15 +45,16 @@ class AffineMap:
             explain_non_finite(array, out, "X")
         return out
 
-    def apply_to_sparse(self, matrix: Compressed, full: Array) -> Array:
-        """Map sparse rows in a frame, with no base. The columns `full` are centred as dense."""
+    def apply_to_sparse(self, matrix: Compressed, far: Array) -> Array:
+        """Map sparse rows in a frame, with no base. The columns `far` are centred as dense."""
         assert self._frame is not None
         out = np.zeros(self._result_shape(len(matrix)), self._dtype)
         frame = self._frame.astype(np.float64, copy=False)
         working = self._rows.dtype.char if matrix.by_rows or suits_float32(matrix) else "d"
         if len(matrix):
             with np.errstate(over="ignore", invalid="ignore"):
-                FramedSparse(matrix, frame, None, full).add_times(out.T, self._rows, False, working)
+                framed = FramedSparse(matrix, frame, None, matrix.filled_among(far))
+                framed.add_times(out.T, self._rows, False, working)
         if not np.isfinite(out).all():
             matrix.refuse_non_finite()
             explain_non_finite(matrix, out, "X")

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from pcacore import _kernels, _pool
-from pcacore._checks import non_finite_error
+from pcacore._checks import check_two_axes, non_finite_error
 from pcacore._types import Array
 
 # A matrix that runs the wrong way is turned in this many slabs, to bound the copy.
 _SLABS = 8
+# In an emptier column, the missing entries make the results as large as the mean that cancels.
+_LEAST_FILL = 1 / 16
 _CHECK_COST = 6.0
 
 
@@ -38,8 +40,7 @@ class Compressed:
         """Wrap any sparse matrix. Other formats, and unsorted or repeated entries, cost a copy."""
         if matrix.dtype.kind not in "buif":
             raise TypeError(f"X must hold real numbers, not {matrix.dtype}")
-        if matrix.ndim != 2:
-            raise ValueError(f"X must be 2-D, a row per sample, but has shape {matrix.shape}")
+        check_two_axes(matrix.shape)
         found = cls(matrix if matrix.format in ("csr", "csc") else matrix.tocsr())
         cost = _CHECK_COST * (found.line_entries + 4)
         faults = _pool.map_ranges(found.lines.faults, found.length, cost)
@@ -75,6 +76,14 @@ class Compressed:
             return
         for start, stop in _pool.split(0, length, min(_SLABS, 1 + self.entries / 2**20)):
             yield start, stop, self.part(start, stop, of_columns)
+
+    def filled_among(self, columns: Array) -> Array:
+        """Return those of `columns` that are full enough to be worth making dense."""
+        if not len(columns):
+            return columns
+        counts = np.bincount(self.matrix[:, columns].tocoo().col, minlength=len(columns))
+        filled: Array = columns[counts >= _LEAST_FILL * len(self)]
+        return filled
 
     def dense_rows(self, start: int, stop: int) -> Array:
         dense: Array = self.matrix[start:stop].toarray()

@@ -41,12 +41,16 @@ def safe_scales(reach: Doubles) -> Doubles:
     return np.where((reach > 1e-30) & (reach < 1e30), 1.0, reciprocal_power_of_two(reach))
 
 
-def check_reach(reach: Doubles, each: bool, most: float = 1e300) -> None:
-    """Refuse columns that no frame can scale: `each` by its own factor, or all by the largest's."""
+def refuse_too_large(reach: Doubles, most: float = 1e300) -> None:
     if not reach.max() < most:
-        raise ValueError(
-            f"column {np.argmin(reach < most)} of X spans more than {most:g}; rescale it"
-        )
+        column = np.argmin(reach < most)
+        raise ValueError(f"column {column} of X spans more than {most:g}; rescale it")
+
+
+def refuse_too_small(reach: Doubles, each: bool) -> None:
+    """Refuse columns that no frame can scale: `each` by its own factor, or all by the largest's."""
+    if reach.min() >= 1e-280:
+        return
     deciding = reach if each else np.where(reach == reach.max(), reach, 0)
     if (tiny := (deciding > 0) & (deciding < 1e-280)).any():
-        raise ValueError(f"column {np.argmax(tiny)} of X spans less than 1e-280; rescale it")
+        raise ValueError(f"column {np.argmax(tiny)} of X varies by less than 1e-280; rescale it")

@@ -2,7 +2,7 @@
 
 The frame is applied around the product: (X - mean) v is X v - mean·v. That is accurate while a
 column's mean is no larger than a few standard deviations, which holds unless the column is nearly
-full. Such columns are copied out as a dense block, no larger than they were, and centred as read.
+full. Such columns are copied out as a dense block, and centred as read.
 """
 
 from __future__ import annotations
@@ -96,7 +96,7 @@ class FramedSparse:
         frame, full = self._frame[:, start:stop], self._full[some] - start
         return FramedSparse(matrix, frame, self._roots, full, self._block[:, some])
 
-    def _dense(self, transposed: bool) -> _kernels.products.Reader:
+    def dense_part(self, transposed: bool) -> _kernels.products.Reader:
         frame = np.ascontiguousarray(self._frame[:, self._full])
         return products.read_in(self._block, frame, "d", transposed, self._roots)
 
@@ -119,9 +119,9 @@ class FramedSparse:
             else:
                 target += self._scatter(len(some), None, some.T, working)
         if len(self._full) and transposed:
-            out[:, self._full] = products.multiply(products.read(vectors), self._dense(True))
+            out[:, self._full] = products.multiply(products.read(vectors), self.dense_part(True))
         elif len(self._full):
-            out += products.multiply(products.read(vectors[:, self._full]), self._dense(False))
+            out += products.multiply(products.read(vectors[:, self._full]), self.dense_part(False))
 
     def normal(self, vectors: Doubles, transposed: bool, working: str) -> Doubles:
         """Return Aᵀ(A v) for each row v."""
@@ -136,12 +136,12 @@ class FramedSparse:
         if not len(full):
             return self._scatter(count, vectors, None, working)
         if transposed:
-            dense = products.normal(self._dense(True), vectors)
+            dense = products.normal(self.dense_part(True), vectors)
             return self._scatter(count, vectors, None, working) + dense
-        scores = products.multiply(self._dense(False), products.read(vectors[:, full]))
+        scores = products.multiply(self.dense_part(False), products.read(vectors[:, full]))
         result = self._scatter(count, vectors, scores, working)  # which completes the scores
         result[:, full] = products.multiply(
-            products.read(scores, transpose=True), self._dense(True)
+            products.read(scores, transpose=True), self.dense_part(True)
         )
         return result
 
@@ -180,9 +180,8 @@ class FramedSparse:
             pass_cost(matrix) / matrix.length * (1 if vectors is None else 2),
             (matrix.across + 1, panel_width(working)),
         )
-        result = np.empty((count, matrix.across))
-        with np.errstate(invalid="ignore"):  # a dense column's total may overflow, and is unused
-            np.multiply(totals[:-1, :count].T, scales, out=result)
+        totals[:-1][scales == 0] = 0  # those of dense columns and weightless rows may overflow
+        result: Doubles = np.multiply(totals[:-1, :count].T, scales, order="C")
         products.subtract_combination(result, totals[-1, :count, None], shifts[None])
         return result
 
@@ -200,13 +199,13 @@ class FramedSparse:
             result, half + np.square(left[1]).sum() / 2 * right[1], right[1]
         )
         if len(self._full) and transposed:
-            result += products.square(self._dense(False))[0]
+            result += products.square(self.dense_part(False))[0]
         elif len(self._full):
             self._fill_dense_rows(result)
         return result
 
     def _fill_dense_rows(self, square: Doubles) -> None:
-        reader, full = self._dense(True), self._full
+        reader, full = self.dense_part(True), self._full
         for start, stop in _pool.split(0, len(full), 1 + len(full) / 16):
             columns = np.empty((stop - start, len(self._matrix)))
             reader.read(start, columns)

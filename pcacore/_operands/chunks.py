@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from dask import delayed
+from dask.array import Array as DaskArray
 
-from pcacore._checks import as_real, refuse_non_finite, result_type, row_and_column
+from pcacore._checks import as_real, check_two_axes, refuse_non_finite, result_type, row_and_column
 from pcacore._linalg.compressed import Compressed
 from pcacore._operands.local import Local, as_local
 from pcacore._pool import threads
@@ -80,10 +81,12 @@ class Chunked:
     """A 2-D Dask array of real numbers, whose chunks may be dense or sparse."""
 
     def __init__(self, collection: Any, sized: bool) -> None:
-        array = collection.to_dask_array() if hasattr(collection, "to_dask_array") else collection
-        if getattr(array, "ndim", None) != 2:
-            shape = getattr(array, "shape", None)
-            raise ValueError(f"X must be 2-D, a row per sample, but has shape {shape}")
+        array = (
+            collection.to_dask_array() if hasattr(type(collection), "to_dask_array") else collection
+        )
+        if not isinstance(array, DaskArray):
+            raise TypeError(f"X must be a Dask array or DataFrame, not a {type(array).__name__}")
+        check_two_axes(array.shape)
         if array.dtype.kind not in "buifO":
             raise TypeError(f"X must hold real numbers, not {array.dtype}")
         if isnan(array.shape[1]) or (sized and isnan(array.shape[0])):

@@ -5,14 +5,14 @@ import numpy as np
 from pcacore import _kernels, _pool
 from pcacore._checks import refuse_non_finite
 from pcacore._linalg import products
-from pcacore._linalg.frame import ORIGIN, SCALE, check_reach, frame_at, reciprocal_power_of_two
+from pcacore._linalg.frame import ORIGIN, SCALE, frame_at, reciprocal_power_of_two, refuse_too_large
 from pcacore._operands.base import SAFE_SQUARES
 from pcacore._operands.moments import Moments
 from pcacore._types import Array, Doubles
 
 # Centring about a provisional origin may cancel this factor of a sum of squares, and no more.
 _MOST_CANCELLATION = 8
-_MOST_COLUMN_CANCELLATION = 1024
+_MOST_COLUMN_CANCELLATION = 64
 _MOST_PASSES = 5
 _MOST_SAMPLE_ROWS = 256
 
@@ -33,6 +33,8 @@ class Measurement:
     def moments(self, with_products: bool) -> Moments:
         # The squaring pass sums its rows too, but neither by weight nor to float64's last digit.
         at_once = with_products and not self._each and self._roots is None
+        if self._roots is not None and self._array.dtype.kind == "f" and not self._roots.all():
+            self._check_every_row()
         with np.errstate(all="ignore"):
             frame, spread, matrix, sums = self._settle(at_once)
         if matrix is not None:
@@ -40,6 +42,11 @@ class Measurement:
         elif with_products:
             matrix = self._square(frame)[0]
         return Moments(self._count, frame, spread, matrix)
+
+    def _check_every_row(self) -> None:
+        """Rows of no weight are read as zeros, whatever they hold."""
+        if not np.isfinite(products.moments(products.read(self._array))[0]).all():
+            refuse_non_finite(self._array, "X")
 
     def _square(self, frame: Doubles) -> tuple[Doubles, Doubles]:
         working = "f" if self.single else "d"
@@ -72,10 +79,13 @@ class Measurement:
         roots = None if self._roots is None else np.ascontiguousarray(self._roots[rows])
         return products.moments(products.read_in(self._array[rows], frame, roots=roots))
 
+    def _frame_at_a_row(self) -> Doubles:
+        heaviest = 0 if self._roots is None else self._roots.argmax()
+        return frame_at(self._array[heaviest], self._array.shape[1])
+
     def _first_frame(self) -> Doubles:
         """Return an unscaled frame near the mean, whose origin is a constant column's value."""
-        n, d = self._array.shape
-        frame = frame_at(self._array[0 if self._roots is None else self._roots.argmax()], d)
+        n, frame = len(self._array), self._frame_at_a_row()
         if n >= 32:
             rows = slice(None, None, max(8, n // _MOST_SAMPLE_ROWS))
             count = len(range(n)[rows]) if self._roots is None else np.sum(self._roots[rows] ** 2)
@@ -99,8 +109,8 @@ class Measurement:
     def _rescaled_frame(self) -> Doubles:
         least, greatest = self._extremes()
         reach = greatest - least
-        check_reach(reach, self._each)
-        frame = frame_at(least + reach / 2, len(reach))
+        refuse_too_large(reach)
+        frame = self._frame_at_a_row()
         frame[SCALE] = reciprocal_power_of_two(reach if self._each else reach.max())
         return frame
 

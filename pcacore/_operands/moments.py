@@ -8,8 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacore import _kernels
-from pcacore._linalg.frame import OFFSET, ORIGIN, SCALE, centre_of, check_reach, safe_scales
-from pcacore._types import Doubles
+from pcacore._linalg.frame import (
+    OFFSET,
+    ORIGIN,
+    SCALE,
+    centre_of,
+    refuse_too_large,
+    refuse_too_small,
+    safe_scales,
+)
+from pcacore._types import Array, Doubles
+
+# A column with a share p of non-zeros has a squared mean of at most p / (1 - p) variances.
+MOST_FILLED = 0.9
 
 
 class Columns(NamedTuple):
@@ -22,6 +33,11 @@ class Columns(NamedTuple):
     total: float
     unit: float
     deviations: Doubles
+
+    def far(self) -> Array:
+        """Return the columns whose mean is too large to subtract after multiplying."""
+        reach = (MOST_FILLED / (1 - MOST_FILLED)) ** 0.5 * self.deviations
+        return np.flatnonzero(np.abs(self.frame[ORIGIN]) > reach)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +58,7 @@ class Moments:
 
     def columns(self, center: bool, standardize: bool) -> Columns:
         spreads = deviations = self._deviations(self.count - 1)
+        refuse_too_small(deviations, standardize)
         scales = np.ones(len(deviations))
         if standardize:
             np.divide(1, deviations, out=scales, where=deviations > 0)
@@ -92,7 +109,7 @@ class Moments:
         gap += theirs[OFFSET] / theirs[SCALE] - ours[OFFSET] / ours[SCALE]
         reach = np.maximum(self._deviations(self.count), other._deviations(other.count))
         reach = np.maximum(reach, np.abs(gap))
-        check_reach(reach, each=False)
+        refuse_too_large(reach)
         scales = safe_scales(reach)
         frame, gap = self._frame_with(scales), gap * scales
         weight = self.count * other.count / count

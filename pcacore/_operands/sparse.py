@@ -9,15 +9,13 @@ from pcacore import _kernels, _pool
 from pcacore._checks import result_type
 from pcacore._linalg import products, sparse
 from pcacore._linalg.compressed import Compressed
-from pcacore._linalg.frame import ORIGIN, SCALE, check_reach, frame_at, safe_scales
+from pcacore._linalg.frame import SCALE, frame_at, refuse_too_large, safe_scales
 from pcacore._machine import require_memory
 from pcacore._operands.base import SAFE_SQUARES, Operand
 from pcacore._operands.measure import Measurement
-from pcacore._operands.moments import Columns, Moments
+from pcacore._operands.moments import MOST_FILLED, Moments
 from pcacore._types import Array, Doubles
 
-# A column with a share p of non-zeros has a squared mean of at most p / (1 - p) variances.
-_MOST_FILLED = 0.9
 # Products are summed before they are scaled, which takes some headroom.
 _LARGEST_VALUE = 1e280
 # Passes are quickest with the longer side as lines. Turning a matrix that has at most this many
@@ -50,7 +48,7 @@ class SparseOperand(Operand):
                 filled, sums, squares = self._sums(frame[SCALE])
             _kernels.products.centre_frame(frame, sums, self.count)
             squares -= sums * sums / self.count
-        full, block = self._full = self._take_out(filled > _MOST_FILLED * self.count)
+        full, block = self._full = self._take_out(np.flatnonzero(filled > MOST_FILLED * self.count))
         if len(full):
             dense = Measurement(block, self.roots, self.count, self.standardize, False)
             exact = dense.moments(False)
@@ -75,11 +73,10 @@ class SparseOperand(Operand):
         if self.weights is not None:
             magnitudes = magnitudes[self.weights > 0]
         reach = magnitudes.max(axis=0).toarray().ravel()
-        check_reach(reach, self.standardize, _LARGEST_VALUE)
+        refuse_too_large(reach, _LARGEST_VALUE)
         return safe_scales(reach)
 
-    def _take_out(self, chosen: Array) -> tuple[Array, Array]:
-        full = np.flatnonzero(chosen)
+    def _take_out(self, full: Array) -> tuple[Array, Array]:
         size = len(full) * len(self._matrix) * self._matrix.dtype.itemsize
         require_memory(size, f"centring the {len(full)} columns of X that are nearly full")
         return full, self._matrix.dense_columns(full)
@@ -87,7 +84,7 @@ class SparseOperand(Operand):
     def _in_frame(self) -> sparse.FramedSparse:
         if self._framed is None:
             columns = self.columns
-            full = self._full or self._take_out(_far_from_zero(columns))
+            full = self._full or self._take_out(columns.far())
             self._framed = sparse.FramedSparse(self._matrix, columns.frame, self.roots, *full)
         return self._framed
 
@@ -122,9 +119,3 @@ class SparseOperand(Operand):
 
     def decay(self) -> float:
         return 0.6  # counts and words have flatter spectra than images
-
-
-def _far_from_zero(columns: Columns) -> Array:
-    """Flag the columns that a larger matrix's frame shows to be nearly full."""
-    far: Array = np.abs(columns.frame[ORIGIN]) > 3 * columns.deviations
-    return far

@@ -12,6 +12,8 @@ from pcacore._linalg.basis import lengths
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.frame import SCALE, centre_of
 from pcacore._operands.local import Local
+from pcacore._operands.moments import Columns
+from pcacore._pca.residuals import mean_square_errors
 from pcacore._pca.subspace import Subspace
 from pcacore._solvers.problem import TOLERANCES
 from pcacore._types import Array, Doubles, Typed
@@ -19,7 +21,6 @@ from pcacore._types import Array, Doubles, Typed
 # The error in an entry of CᵀC, in units of the last place of its two columns' lengths' product.
 _SQUARE_ERRORS = 8
 _UNREFINED_SHARE = 1e-7
-_MOST_LATE_CENTRING = 3
 
 
 @dataclass(eq=False)
@@ -51,7 +52,8 @@ class Fit:
     def subspace(self) -> Subspace:
         frame = self.frame.copy()
         frame[SCALE:] /= self.unit
-        return Subspace(self.axes, frame, self.standardized)
+        far = Columns(self.frame, self.total, self.unit, self.column_deviations).far()
+        return Subspace(self.axes, frame, self.standardized, far)
 
     @cached_property
     def _maps(self) -> dict[tuple[bool, bool, np.dtype[Any]], AffineMap]:
@@ -113,16 +115,10 @@ class Fit:
         solved = self._solver_error**2 * self.total
         return self.unexplained > max(solved, float(np.square(self._column_errors).sum()))
 
-    @cached_property
-    def _far_columns(self) -> Array:
-        """The columns whose mean is too large to subtract after multiplying."""
-        means = np.abs(centre_of(self.frame))
-        return np.flatnonzero(means > _MOST_LATE_CENTRING * self.column_deviations)
-
     def scores(self, data: Local, whiten: bool | None = None) -> Array:
         projection = self.map(False, self.whitened if whiten is None else whiten, data)
         if isinstance(data, Compressed):
-            return projection.apply_to_sparse(data, self._far_columns)
+            return projection.apply_to_sparse(data, self.subspace.far)
         return projection.apply(data)
 
     def rebuilt(self, scores: Local) -> Array:
@@ -130,7 +126,7 @@ class Fit:
         return self.map(True, self.whitened, array).apply(array)
 
     def errors(self, data: Local) -> Array:
-        return finite_result(self.subspace.mean_square_errors(data), data)
+        return finite_result(mean_square_errors(self.subspace, data), data)
 
     def distances(self, data: Local) -> Array:
         scores = self.scores(data, whiten=True)

@@ -1,7 +1,8 @@
 """From data and options to a `Fit`."""
 
-from dataclasses import dataclass, replace
-from typing import Protocol
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from pcacore._operands.kinds import Data, map_rows, operand_of
 from pcacore._operands.moments import Columns
 from pcacore._operands.summary import SummaryOperand
 from pcacore._pca.fit import Fit
+from pcacore._pca.options import Options
 from pcacore._pca.rank import most_likely_rank, parse_n_components
+from pcacore._pca.residuals import mean_square_errors
 from pcacore._pca.stream import Stream
 from pcacore._pca.subspace import Subspace
-from pcacore._solvers.decompose import SOLVERS, decompose
+from pcacore._solvers.decompose import decompose
 from pcacore._solvers.problem import EPSILON
-from pcacore._types import Doubles
+from pcacore._types import Array, Doubles
 
 # By item size: entries of an axis within this share of the largest tie for deciding its sign.
 SIGN_TIE = {8: 1e-6, 4: 2e-4}
@@ -28,53 +31,12 @@ _SMALL_ITEMS, _SMALL_SIDE = 2**16, 64
 _PLAIN_SHARE = 1e-5
 # Below this share of the total, the variance left out is measured, not found by subtraction.
 _LEAST_DIFFERENCE = 1e-8
-
-
-class Options(Protocol):
-    @property
-    def n_components(self) -> int | float | str | None: ...
-    @property
-    def solver(self) -> str: ...
-    @property
-    def center(self) -> bool: ...
-    @property
-    def standardize(self) -> bool: ...
-    @property
-    def whiten(self) -> bool: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Settings:
-    """The options as they were at a stream's last batch."""
-
-    n_components: int | float | str | None
-    solver: str
-    center: bool
-    standardize: bool
-    whiten: bool
-
-
-def check_options(options: Options) -> None:
-    if not isinstance(options.solver, str) or options.solver not in SOLVERS:
-        raise ValueError(f"solver must be one of {SOLVERS}, not {options.solver!r}")
-    for name in ("center", "standardize", "whiten"):
-        if not isinstance(getattr(options, name), (int, np.bool_)):
-            raise TypeError(f"{name} must be True or False, not {getattr(options, name)!r}")
-
-
-def check_stream_options(options: Options, stream: Stream) -> None:
-    if options.solver not in ("auto", "covariance"):
-        raise ValueError(
-            f"a stream has only its covariance, so partial_fit cannot use solver={options.solver!r}"
-        )
-    if options.standardize and not stream.standardize:
-        raise ValueError("standardize must be set before the first partial_fit")
-    parse_n_components(options.n_components, stream.width, stream.width)
+_LEAST_WEIGHT = 2 - 1e-6
 
 
 def whole(count: float) -> float:
     """Return a total of weights as an int, if it is one."""
-    return int(count) if count == int(count) else count
+    return int(count) if count == int(count) else float(count)
 
 
 def _too_little_weight(count: float) -> str:
@@ -84,91 +46,103 @@ def _too_little_weight(count: float) -> str:
     )
 
 
+class _Solution(NamedTuple):
+    values: Doubles
+    axes: Doubles
+    columns: Columns
+    solver: str
+
+
+class _Source(NamedTuple):
+    """What a fit records of its data. `rows` leaves out those of no weight."""
+
+    rows: int
+    weight: float
+    dtype: np.dtype[Any]
+    input_epsilon: float
+    square_epsilon: float
+
+
 def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
     n, d = data.shape
     if n < 2 or d < 1:
         raise ValueError(f"X needs at least 2 rows and 1 column, but has shape {(n, d)}")
-    count, fraction = parse_n_components(options.n_components, n, d)
-    standardize, found = bool(options.standardize), None
-    small = n * d <= _SMALL_ITEMS and min(n, d) <= _SMALL_SIDE and type(data) is np.ndarray
-    if small and options.solver == "auto" and options.center and not fraction and weights is None:
-        tie = SIGN_TIE[result_type(data).itemsize]
-        found = _kernels.products.fit_small(data, count, standardize, _PLAIN_SHARE, tie)  # type: ignore[arg-type]
-    if found:
-        values, axes, frame, deviations, total = found
-        columns, solver = Columns(frame, total, 1.0, deviations), "gram" if n < d else "covariance"
-        samples: float = n
+    dtype = result_type(data)
+    epsilon = EPSILON[dtype] if data.dtype.kind == "f" else 0.0
+    if weights is None:
+        source = _Source(n, n, dtype, epsilon, 0.0)
     else:
-        operand = operand_of(data, bool(options.center), standardize, weights)
-        if (samples := whole(operand.count)) < 2:
-            raise ValueError(_too_little_weight(samples))
-        values, axes, solver = _solve(operand, count, fraction, options.solver)
-        columns = operand.columns
+        source = _Source(int(np.count_nonzero(weights)), whole(weights.sum()), dtype, epsilon, 0.0)
+        if source.weight < _LEAST_WEIGHT:
+            raise ValueError(_too_little_weight(source.weight))
+    count, fraction = _wanted(options, n, source.weight, d)
+    solution = None
+    if isinstance(data, np.ndarray) and weights is None and fraction is None:
+        solution = _solve_if_small(data, count, options)
+    if solution is None:
+        operand = operand_of(data, bool(options.center), bool(options.standardize), weights)
+        solution = _solve(operand, count, fraction, options.solver)
 
+    values, axes, columns, _ = solution
     rank = min(n - options.center, d)
     unexplained = _difference(columns, values, rank)
     if len(values) < rank and unexplained < _LEAST_DIFFERENCE * columns.total:
-        subspace = Subspace(axes, columns.frame, False)
-        errors = np.asarray(map_rows(data, subspace.mean_square_errors), FLOAT64)
+        measure = partial(mean_square_errors, Subspace(axes, columns.frame, False, columns.far()))
+        errors = np.asarray(map_rows(data, measure), FLOAT64)
         if weights is not None:
             errors = errors[weights > 0] * weights[weights > 0]
         unexplained = float(errors.sum()) * d
-    dtype, rows = result_type(data), n if weights is None else int(np.count_nonzero(weights))
-    fit = Fit(
-        values,
-        axes.astype(dtype, copy=False),
-        *columns,
-        unexplained,
-        samples,
-        min(max(int(samples), rows), d),
-        solver,
-        standardize,
-        options.whiten,
-        EPSILON[dtype] if data.dtype.kind == "f" else 0.0,
-        0.0,
-    )
-    return _of_likely_rank(fit, options) if options.n_components == "mle" else fit
+    return _as_fit(solution, unexplained, source, options)
 
 
 def fit_stream(stream: Stream, options: Options) -> Fit:
-    n, d = stream.n_rows, stream.width
+    n, d, dtype = stream.n_rows, stream.width, stream.dtype
     wanted = d if options.n_components == "mle" else options.n_components
     least = max(2, wanted) if isinstance(wanted, (int, np.integer)) else 2
-    if n < least:
+    if n < 2 or max(n, stream.count) < least:
         raise NotFittedError(f"this PCA has seen {n} of the {least} rows that it needs")
-    if stream.count < 2:
+    if stream.count < _LEAST_WEIGHT:
         raise NotFittedError(_too_little_weight(stream.count))
     if stream.n_held == n:
         return fit_data(*stream.held_batch(), options)
-    stream, standardize = stream.settled(), bool(options.standardize)
-    operand = SummaryOperand(stream.moments(), n, stream.dtype, bool(options.center), standardize)
-    values, axes, solver = _solve(
-        operand, *parse_n_components(options.n_components, n, d), "covariance"
-    )
-    fit = Fit(
-        values,
-        axes.astype(stream.dtype, copy=False),
-        *operand.columns,
-        _difference(operand.columns, values, min(n - options.center, d)),
-        whole(stream.count),
-        min(max(int(stream.count), n), d),
-        solver,
-        standardize,
-        options.whiten,
-        EPSILON[stream.dtype],
-        EPSILON[FLOAT32 if stream.single else FLOAT64],
-    )
-    return _of_likely_rank(fit, options) if options.n_components == "mle" else fit
+    stream, center, standardize = stream.settled(), bool(options.center), bool(options.standardize)
+    operand = SummaryOperand(stream.moments(), n, dtype, center, standardize)
+    solution = _solve(operand, *_wanted(options, n, stream.count, d), "covariance")
+    unexplained = _difference(solution.columns, solution.values, min(n - center, d))
+    square_epsilon = EPSILON[FLOAT32 if stream.single else FLOAT64]
+    source = _Source(n, whole(stream.count), dtype, EPSILON[dtype], square_epsilon)
+    return _as_fit(solution, unexplained, source, options)
 
 
-def _solve(
-    operand: Operand, count: int, fraction: float | None, solver: str
-) -> tuple[Doubles, Doubles, str]:
+def _wanted(options: Options, rows: int, count: float, width: int) -> tuple[int, float | None]:
+    """Weights allow as many components as repeated rows would, but only if asked for by number."""
+    if count <= rows:
+        return parse_n_components(options.n_components, rows, width)
+    most, fraction = parse_n_components(options.n_components, int(count), width)
+    return min(most, rows) if options.n_components is None or fraction else most, fraction
+
+
+def _solve_if_small(array: Array, count: int, options: Options) -> _Solution | None:
+    n, d = array.shape
+    if n * d > _SMALL_ITEMS or min(n, d) > _SMALL_SIDE:
+        return None
+    if options.solver != "auto" or not options.center:
+        return None
+    tie = SIGN_TIE[result_type(array).itemsize]
+    found = _kernels.products.fit_small(array, count, options.standardize, _PLAIN_SHARE, tie)
+    if found is None:
+        return None
+    values, axes, frame, deviations, total = found
+    solver = "gram" if n < d else "covariance"
+    return _Solution(values, axes, Columns(frame, total, 1.0, deviations), solver)
+
+
+def _solve(operand: Operand, count: int, fraction: float | None, solver: str) -> _Solution:
     (values, axes), solver = decompose(operand, count, fraction, solver)
     if axes.base is not None:
         axes = axes.copy()  # a view would keep the discarded axes alive
     _kernels.spectral.fix_signs(axes, SIGN_TIE[operand.dtype.itemsize])
-    return values, axes, solver
+    return _Solution(values, axes, operand.columns, solver)
 
 
 def _difference(columns: Columns, values: Doubles, rank: int) -> float:
@@ -176,7 +150,23 @@ def _difference(columns: Columns, values: Doubles, rank: int) -> float:
     return max(columns.total - sum(values.tolist()), 0.0) if len(values) < rank else 0.0
 
 
-def _of_likely_rank(fit: Fit, options: Options) -> Fit:
+def _as_fit(solution: _Solution, unexplained: float, source: _Source, options: Options) -> Fit:
+    values, axes, columns, solver = solution
+    fit = Fit(
+        values,
+        axes.astype(source.dtype, copy=False),
+        *columns,
+        unexplained,
+        source.weight,
+        min(max(int(source.weight), source.rows), axes.shape[1]),
+        solver,
+        bool(options.standardize),
+        options.whiten,
+        source.input_epsilon,
+        source.square_epsilon,
+    )
+    if options.n_components != "mle":
+        return fit
     rank = most_likely_rank(fit, options.center)
-    rest = float(fit.values[rank:].sum())
-    return replace(fit, values=fit.values[:rank], axes=fit.axes[:rank].copy(), unexplained=rest)
+    rest = float(values[rank:].sum())
+    return replace(fit, values=values[:rank], axes=fit.axes[:rank].copy(), unexplained=rest)

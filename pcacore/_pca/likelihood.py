@@ -9,6 +9,7 @@ from pcacore._linalg.basis import squared_lengths
 from pcacore._linalg.frame import SCALE
 from pcacore._operands.local import Local
 from pcacore._pca.fit import Fit
+from pcacore._pca.residuals import Residuals, Split
 from pcacore._types import Array, Doubles
 
 
@@ -24,11 +25,9 @@ def log_densities(fit: Fit, data: Local) -> Array:
     constant = float(np.log(factors).sum() + np.log(fit.subspace.frame[SCALE]).sum())
     constant -= width / 2 * log(2 * pi) + (across * log(noise) if across else 0)
 
-    def on_block(scores: Doubles, residuals: Doubles) -> Doubles:
-        squares = squared_lengths(scores * factors)
-        if across:
-            squares += squared_lengths(residuals / noise)
-        logs: Doubles = constant - squares / 2
+    def on_block(split: Split) -> Doubles:
+        logs: Doubles = constant - (squared_lengths(split.scores * factors) + split.squares) / 2
         return logs
 
-    return finite_result(np.concatenate(fit.subspace.map_residuals(data, on_block)), data)
+    residuals = Residuals(fit.subspace, 1 / noise if across else 0.0)
+    return finite_result(np.concatenate(residuals.map(data, on_block)), data)

@@ -12,15 +12,10 @@ from pcacore._linalg.frame import SCALE, centre_of
 from pcacore._model import Fitting
 from pcacore._operands.kinds import Data, as_data, map_rows, sum_rows
 from pcacore._pca.fit import Fit
-from pcacore._pca.fitting import (
-    Settings,
-    check_options,
-    check_stream_options,
-    fit_data,
-    fit_stream,
-    whole,
-)
+from pcacore._pca.fitting import fit_data, fit_stream, whole
 from pcacore._pca.likelihood import log_densities
+from pcacore._pca.options import Settings, check_options, check_stream_options
+from pcacore._pca.residuals import error_sums
 from pcacore._pca.stream import Stream
 from pcacore._types import Array
 
@@ -68,8 +63,8 @@ class PCA(Fitting[Fit]):
         What is subtracted from each column: zeros if `center` is false.
     scale_ : ndarray of shape (n_features_in_,) or None
         What each column is divided by (1 if it is constant), or None unless `standardize`.
-    feature_variance_ : ndarray of shape (n_features_in_,)
-        Each column's variance about its mean, with divisor ``n_samples_ - 1``.
+    feature_std_ : ndarray of shape (n_features_in_,)
+        Each column's standard deviation about its mean, with divisor ``n_samples_ - 1``.
     n_components_, n_features_in_ : int
         The number of axes kept, and of columns.
     n_samples_ : int or float
@@ -220,9 +215,8 @@ class PCA(Fitting[Fit]):
         return fit.as_result(fit.unit / fit.frame[SCALE]) if fit.standardized else None
 
     @property
-    def feature_variance_(self) -> Array:
-        with np.errstate(over="ignore"):
-            return self._fit.as_result(np.square(self._fit.column_deviations))
+    def feature_std_(self) -> Array:
+        return self._fit.as_result(self._fit.column_deviations)
 
     @property
     def n_components_(self) -> int:
@@ -321,7 +315,9 @@ class PCA(Fitting[Fit]):
         fit, data = self._rows(X, sized=True)
         count = _rows_to_average(data)
         with np.errstate(over="ignore", invalid="ignore"):
-            curve = (sum_rows(data, fit.subspace.error_sums) / count).astype(result_type(data))
+            curve = (sum_rows(data, partial(error_sums, fit.subspace)) / count).astype(
+                result_type(data)
+            )
         if not np.isfinite(curve).all():
             raise ValueError(f"X is too large: its squared error overflows {curve.dtype}")
         return curve

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcacore._checks import FLOAT32, FLOAT64, refuse_non_finite, result_type
+from pcacore._checks import FLOAT32, FLOAT64, result_type
 from pcacore._linalg.compressed import Compressed
 from pcacore._machine import require_memory
 from pcacore._operands.kinds import Data, operand_of
@@ -74,14 +74,14 @@ class Stream:
         if not isinstance(data, np.ndarray) or n >= enough or not _can_wait(data):
             return longer._summing(data, weights)
         batch = Batch(data.copy(), None if weights is None else weights.copy())
-        longer = replace(longer, held=(*self.held, batch), n_held=self.n_held + n)
+        if self.held and self.held[0].rows.dtype != data.dtype:
+            longer = longer.settled()  # no common dtype holds every pair exactly
+        longer = replace(longer, held=(*longer.held, batch), n_held=longer.n_held + n)
         return longer if longer.n_held < enough else longer.settled()
 
     def held_batch(self) -> Batch:
         """Return the held rows as one batch."""
-        dtypes = {batch.rows.dtype for batch in self.held}
-        dtype = dtypes.pop() if len(dtypes) == 1 else self.dtype
-        rows = np.concatenate([batch.rows for batch in self.held], dtype=dtype)
+        rows = np.concatenate([batch.rows for batch in self.held])
         if all(batch.weights is None for batch in self.held):
             return Batch(rows, None)
         weights = [np.ones(len(part)) if given is None else given for part, given in self.held]
@@ -110,11 +110,10 @@ class Stream:
 
 
 def _can_wait(rows: Array) -> bool:
-    """Whether nothing in `rows` could make a later batch fail. Raise if one is not finite."""
-    if (
-        rows.dtype.kind != "f"
-        or -_LARGEST_HELD < float(rows.min()) <= float(rows.max()) < _LARGEST_HELD
-    ):
+    """Whether nothing in `rows` could make a later batch, or saving, fail."""
+    if rows.dtype.kind != "f":
         return True
-    refuse_non_finite(rows, "X")
-    return False
+    return (
+        rows.itemsize <= 8
+        and -_LARGEST_HELD < float(rows.min()) <= float(rows.max()) < _LARGEST_HELD
+    )

@@ -44,7 +44,8 @@ def decompose(
         least = 10 * problem.noise(values[0]) / problem.tolerance.residual
         sound = int(np.count_nonzero(values > least))
     if fraction is None and count > limit:
-        values, vectors = np.append(values, 0), np.concatenate([vectors, np.zeros((1, d))])
+        values = np.concatenate([values, np.zeros(count - limit)])
+        vectors = np.concatenate([vectors, np.zeros((count - limit, d))])
     orthonormalize(vectors, sound)
     return Eigenpairs(values, vectors), name
 

@@ -1,5 +1,6 @@
 """scikit-learn's IncrementalPCA."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 from scipy.sparse import issparse
@@ -58,7 +59,7 @@ class IncrementalPCA(CentredProjection):
     def var_(self) -> Any:
         self._check_fitted()
         n = self.n_samples_seen_
-        return self._model.feature_variance_ * ((n - 1) / n)
+        return self._model.feature_std_**2 * ((n - 1) / n)
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Start a new stream with the rows of `X`.
@@ -74,7 +75,10 @@ class IncrementalPCA(CentredProjection):
         """
         array = self._as_array(X, least_rows=2)
         check_fits_shape(self.n_components, array.shape)
-        return self._start(array, X)
+        try:
+            return self._start(array, X, pcacore.PCA.partial_fit)
+        except pcacore.TooLargeError:  # too wide to continue as a stream, but not to fit
+            return self._start(array, X, pcacore.PCA.fit)
 
     def partial_fit(self, X: Any, y: object = None, check_input: bool = True) -> Self:
         """Add the rows of `X` to the stream.
@@ -97,15 +101,15 @@ class IncrementalPCA(CentredProjection):
                 "takes sparse batches as they are."
             )
         if not hasattr(self, "_model"):
-            return self._start(self._as_array(X), X)
+            return self._start(self._as_array(X), X, pcacore.PCA.partial_fit)
         array = self._matching(X)
         self._model.n_components, self._model.whiten = self.n_components, self.whiten
         self.n_samples_seen_: int = self._model.partial_fit(array).n_samples_
         return self
 
-    def _start(self, array: Any, X: Any) -> Self:
+    def _start(self, array: Any, X: Any, fit: Callable[[pcacore.PCA, Any], pcacore.PCA]) -> Self:
         n, d = array.shape
         size = 5 * d if self.batch_size is None else check_count(self.batch_size, "batch_size")
-        self._adopt(pcacore.PCA(self.n_components, whiten=self.whiten).partial_fit(array), X)
+        self._adopt(fit(pcacore.PCA(self.n_components, whiten=self.whiten), array), X)
         self.n_samples_seen_, self.batch_size_ = n, size
         return self

@@ -95,8 +95,9 @@ class TruncatedSVD(Projection):
         scores = model.fit_transform(array)
         # From the scores, since σ²/n less the squared mean cancels on data far from the origin.
         variances = np.asarray(scores.var(axis=0, dtype=np.float64))
-        total = model.feature_variance_.sum(dtype=np.float64) * (n - 1) / n
+        total = np.square(model.feature_std_, dtype=np.float64).sum() * (n - 1) / n
         self._adopt(model, X)
-        self.explained_variance_ = variances.astype(scores.dtype)
+        with np.errstate(over="ignore"):  # a variance may be beyond float32, and its ratio not
+            self.explained_variance_ = variances.astype(scores.dtype)
         self.explained_variance_ratio_ = (variances / (total or np.inf)).astype(scores.dtype)
         return scores

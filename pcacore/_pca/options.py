@@ -1,0 +1,52 @@
+"""PCA's options, and their checks."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pcacore._pca.rank import parse_n_components
+from pcacore._pca.stream import Stream
+from pcacore._solvers.decompose import SOLVERS
+
+
+class Options(Protocol):
+    @property
+    def n_components(self) -> int | float | str | None: ...
+    @property
+    def solver(self) -> str: ...
+    @property
+    def center(self) -> bool: ...
+    @property
+    def standardize(self) -> bool: ...
+    @property
+    def whiten(self) -> bool: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """The options as they were at a stream's last batch."""
+
+    n_components: int | float | str | None
+    solver: str
+    center: bool
+    standardize: bool
+    whiten: bool
+
+
+def check_options(options: Options) -> None:
+    if not isinstance(options.solver, str) or options.solver not in SOLVERS:
+        raise ValueError(f"solver must be one of {SOLVERS}, not {options.solver!r}")
+    for name in ("center", "standardize", "whiten"):
+        if not isinstance(getattr(options, name), (int, np.bool_)):
+            raise TypeError(f"{name} must be True or False, not {getattr(options, name)!r}")
+
+
+def check_stream_options(options: Options, stream: Stream) -> None:
+    if options.solver not in ("auto", "covariance"):
+        raise ValueError(
+            f"a stream has only its covariance, so partial_fit cannot use solver={options.solver!r}"
+        )
+    if options.standardize and not stream.standardize:
+        raise ValueError("standardize must be set before the first partial_fit")
+    parse_n_components(options.n_components, stream.width, stream.width)

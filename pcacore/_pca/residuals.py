@@ -1,0 +1,155 @@
+"""What a subspace loses of each row."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from pcacore import _pool
+from pcacore._linalg import products
+from pcacore._linalg.basis import squared_lengths
+from pcacore._linalg.compressed import Compressed
+from pcacore._linalg.frame import SCALE, centre_of
+from pcacore._linalg.sparse import FramedSparse
+from pcacore._operands.local import Local, refuse_bad_values
+from pcacore._pca.subspace import Subspace
+from pcacore._types import Array, Doubles
+
+_BLOCK_ITEMS, _SPARSE_BLOCK_ITEMS = 2**17, 2**21
+# A squared residual under this share of the terms that it is the difference of is formed directly.
+_LEAST_RESIDUAL = 1e-4
+# The same goes for a column with this share of its direction inside the subspace.
+_DOMINANT_SHARE = 0.5
+
+_Result = TypeVar("_Result")
+
+
+class Split(NamedTuple):
+    """Some rows' scores, squared residuals, and perhaps residuals times the axes."""
+
+    scores: Doubles
+    squares: Doubles
+    across: Doubles | None
+
+
+class Residuals:
+    """Residuals from a subspace, measured after multiplying each column by its entry of `units`."""
+
+    def __init__(
+        self, subspace: Subspace, units: Doubles | float, with_across: bool = False
+    ) -> None:
+        self._axes, self._frame, self._far = subspace.axes64, subspace.frame, subspace.far
+        self._units, self._with_across = units, with_across
+
+    @cached_property
+    def _skewed(self) -> Doubles:
+        return self._axes * self._units
+
+    @cached_property
+    def overlaps(self) -> Doubles:
+        """The axes' products with each other, in the units of the residuals."""
+        return products.inner(self._skewed, self._skewed)
+
+    def map(self, data: Local, work: Callable[[Split], _Result]) -> list[_Result]:
+        """Return `work` of consecutive blocks of rows."""
+        if isinstance(data, Compressed) and len(data):
+            data.refuse_non_finite()
+            count, width = self._axes.shape
+            longest = max(width, _SPARSE_BLOCK_ITEMS // (count + data.entries // len(data)))
+            with np.errstate(over="ignore", invalid="ignore"):
+                return [
+                    work(self._by_difference(slab.part(start, stop, False)))
+                    for _, _, slab in data.slabs(False)
+                    for start, stop in _pool.split(0, len(slab), 1 + len(slab) // longest)
+                ]
+        array = data.dense_rows(0, 0) if isinstance(data, Compressed) else data
+        return self._map_dense(array, lambda start, stop: array[start:stop], work)
+
+    def _map_dense(
+        self, data: Local, rows: Callable[[int, int], Array], work: Callable[[Split], _Result]
+    ) -> list[_Result]:
+        count, width = self._axes.shape
+
+        def on_block(start: int, stop: int) -> _Result:
+            block, scores = np.empty((stop - start, width)), np.empty((stop - start, count))
+            products.read_in(rows(start, stop), self._frame).read(0, block)
+            if not products.multiply_into(scores, products.read(block), products.read(self._axes)):
+                refuse_bad_values(data)
+                raise ValueError(f"rows {start} to {stop - 1} of X overflow float64")
+            products.subtract_combination(block, scores, self._axes)
+            with np.errstate(over="ignore", invalid="ignore"):
+                if np.any(self._units != 1):
+                    block *= self._units
+                across = products.inner(block, self._skewed) if self._with_across else None
+                return work(Split(scores, squared_lengths(block), across))
+
+        row_cost = width * (2 * count + 4 * products.READ_COST)
+        return _pool.map_ranges(on_block, len(data), row_cost, 8, max(64, _BLOCK_ITEMS // width))
+
+    def _by_difference(self, rows: Compressed) -> Split:
+        """Expand the square, which needs only the stored entries, except where that cancels."""
+        axes, frame = self._axes, self._frame
+        dominant = np.flatnonzero(squared_lengths(axes.T) > _DOMINANT_SHARE)
+        direct = np.union1d(rows.filled_among(self._far), dominant)
+        framed = FramedSparse(rows, frame, None, direct)
+        scores = framed.times(axes, False, "d").T
+
+        units = np.ones(axes.shape[1]) * self._units
+        direct_units, units[direct] = units[direct], 0
+        skewed, scales = axes * units, frame[SCALE] * units
+        along = framed.times(skewed * units, False, "d").T
+        across = along - products.inner(scores, products.inner(skewed, skewed))
+        means, scaled = centre_of(frame) * scales, rows.matrix.astype(np.float64)
+        scaled.data *= scales[scaled.indices]
+        crossed = scaled @ means
+        scaled.data *= scaled.data
+        terms = scaled @ np.ones(len(means)) + np.square(means).sum()
+        squares = terms - 2 * crossed - np.einsum("ij,ij->i", scores, along + across)
+
+        if len(direct):
+            block = np.empty((len(rows), len(direct)))
+            framed.dense_part(False).read(0, block)
+            products.subtract_combination(block, scores, axes[:, direct])
+            block *= direct_units
+            squares += squared_lengths(block)
+            across += products.inner(block, axes[:, direct] * direct_units)
+        unsure = np.flatnonzero(~(squares >= _LEAST_RESIDUAL * terms))
+        if len(unsure):
+            some = Compressed(rows.matrix[unsure])
+            redone = self._map_dense(some, some.dense_rows, lambda split: split)
+            for target, parts in zip(
+                (scores, squares, across), zip(*redone, strict=True), strict=True
+            ):
+                if parts[0] is not None:
+                    target[unsure] = np.concatenate(parts)
+        return Split(scores, squares, across)
+
+
+def _input_units(subspace: Subspace) -> Doubles | float:
+    return 1 / subspace.frame[SCALE] if subspace.standardized else 1.0
+
+
+def mean_square_errors(subspace: Subspace, data: Local) -> Doubles:
+    """Return each row's mean squared distance from the subspace, in the input's units."""
+    residuals = Residuals(subspace, _input_units(subspace))
+    return np.concatenate(residuals.map(data, lambda split: split.squares / data.shape[1]))
+
+
+def error_sums(subspace: Subspace, data: Local) -> Doubles:
+    """Return the sum of `mean_square_errors` with none, one, ... and all of the axes."""
+    residuals = Residuals(subspace, _input_units(subspace), subspace.standardized)
+
+    def increments(split: Split) -> Doubles:
+        """What dropping each axis adds once all later ones are gone, then the residual."""
+        scores, squares, across = split
+        if not subspace.standardized or across is None:
+            return np.append(np.square(scores).sum(axis=0), squares.sum())
+        # In the input's units, standardised axes are no longer orthogonal.
+        pairs = products.inner(scores.T, scores.T) * residuals.overlaps
+        crossed = np.triu(pairs, 1).sum(axis=1) + (across * scores).sum(axis=0)
+        return np.append(pairs.diagonal() + 2 * crossed, squares.sum())
+
+    total = np.sum(residuals.map(data, increments), axis=0)
+    curve: Doubles = np.maximum(np.cumsum(total[::-1])[::-1], 0) / data.shape[1]
+    return curve
