@@ -39,11 +39,12 @@ if TYPE_CHECKING:
     from pcacore import faces as faces
     from pcacore import image as image
     from pcacore import io as io
+    from pcacore import plot as plot
     from pcacore import sklearn as sklearn
 else:
 
     def __getattr__(name):
         # Subpackages load on first use, which keeps the import quick.
-        if name in ("faces", "image", "io", "sklearn"):
+        if name in ("faces", "image", "io", "plot", "sklearn"):
             return _import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
