@@ -13,7 +13,7 @@ from functools import partial
 from harness import Case, main, make_parser
 from pca_fits import SKLEARN_DEFAULT, fit_contest, power_contest
 from pca_problems import SIZES, Sizes, add_sizes_option
-from pca_projections import inverse_transform_contest, transform_contest
+from pca_projections import inverse_transform_contest, on_first_rows, transform_contest
 
 
 def cases(sizes: Sizes) -> Iterator[Case]:
@@ -30,13 +30,13 @@ def cases(sizes: Sizes) -> Iterator[Case]:
         for n_rows, rows in ((1, "one row"), (problem.n, "all")):
             yield Case(
                 f"transform {rows} of {problem.name}",
-                partial(transform_contest, problem, n_rows),
+                partial(on_first_rows, transform_contest, problem, n_rows),
                 target=2 if problem.dtype == "uint8" else 1,
             )
             # Scores are floats even when the data were bytes, so bytes earn no higher target.
             yield Case(
                 f"inverse_transform {rows} of {problem.name}",
-                partial(inverse_transform_contest, problem, n_rows),
+                partial(on_first_rows, inverse_transform_contest, problem, n_rows),
                 target=1,
             )
 

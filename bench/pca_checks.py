@@ -37,8 +37,16 @@ class FitReference:
 
     def check_variances(self, variances: Array) -> Verdict:
         """Judge a peer, by its worst explained variance alone."""
-        expected = self._squares / (len(self._matrix) - 1)
-        return Verdict(float(np.abs(variances / expected - 1).max()), peer_tolerance(self._matrix))
+        return self.compare(self._squares / (len(self._matrix) - 1), self._matrix, variances)
+
+    @staticmethod
+    def compare(expected: Array, matrix: Array, squares: Array) -> Verdict:
+        """Judge each value relative to itself, down to what squaring `matrix` can resolve."""
+        tolerance = peer_tolerance(matrix)
+        floor = (1e-6 if matrix.dtype == np.float32 else 1e-13) * expected[0] / tolerance
+        return Verdict(
+            float((np.abs(squares - expected) / np.maximum(expected, floor)).max()), tolerance
+        )
 
     def check_model(self, model: Any) -> Verdict:
         """Hold a pcacore model to every accuracy promise; note its solver, or what it broke."""
@@ -54,9 +62,10 @@ class FitReference:
 
     def _check_singular_values(self, actual: Array) -> Verdict:
         relative, of_largest = (1e-4, 1e-6) if self._matrix.dtype == np.float32 else (1e-8, 1e-13)
-        expected = np.sqrt(self._squares)
+        # This reference cannot judge smaller values. The tests do, against an SVD.
+        expected = np.sqrt(self._squares[self._squares >= 1e-6 * self._squares[0]])
         scale = expected + of_largest / relative * expected[0]
-        return Verdict(float((np.abs(actual - expected) / scale).max()), relative)
+        return Verdict(float((np.abs(actual[: len(expected)] - expected) / scale).max()), relative)
 
     def _check_axes(self, axes: Array) -> dict[str, Verdict]:
         centred = self._centred()

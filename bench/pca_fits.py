@@ -20,9 +20,14 @@ MOST_POWER_STEPS = 100_000
 
 
 def fit_contest(problem: Problem) -> Contest:
-    """Set pcacore's default fit against every peer that could be the fastest at this shape."""
+    """Set pcacore's default fit against the peers."""
     matrix, k = problem.matrix(), problem.k
     reference = FitReference(matrix, k)
+    return Contest(pcacore_fit("auto", matrix, k, reference), fit_peers(matrix, k, reference))
+
+
+def fit_peers(matrix: Array, k: int, reference: FitReference) -> list[Contestant]:
+    """Return every peer that could be the fastest at this shape."""
     n, d = matrix.shape
 
     def peer(name: str, prepare: Callable[..., Call], variances: Callable[..., Any]) -> Contestant:
@@ -45,7 +50,7 @@ def fit_contest(problem: Problem) -> Contest:
         peers.append(peer("SciPy PROPACK", _prepare_propack, lambda fit: fit[0]))
     if min(n, d) <= 1000:  # beyond which its full eigendecomposition is hopeless
         peers.append(peer("faiss", _prepare_faiss, partial(_faiss_variances, n=n)))
-    return Contest(pcacore_fit("auto", matrix, k, reference), peers)
+    return peers
 
 
 def power_contest(problem: Problem) -> Contest:

@@ -1,5 +1,6 @@
 """Contests for ``transform`` and ``inverse_transform``, all with the same fitted axes."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,8 @@ from pca_fits import SKLEARN_DEFAULT, prepare_sklearn
 from pca_problems import Problem
 
 
-def transform_contest(problem: Problem, n_rows: int) -> Contest:
-    """Project the first rows of the problem's matrix."""
-    model, rows = _model_and_rows(problem, n_rows)
+def transform_contest(model: Any, rows: Array) -> Contest:
+    """Project some rows."""
     mean, basis = model.mean_, np.ascontiguousarray(model.components_.T)
     projected_mean = mean @ basis
 
@@ -32,9 +32,8 @@ def transform_contest(problem: Problem, n_rows: int) -> Contest:
     return _contest(model, "transform", rows, expected, by_hand)
 
 
-def inverse_transform_contest(problem: Problem, n_rows: int) -> Contest:
-    """Rebuild the first rows of the problem's matrix from their scores."""
-    model, rows = _model_and_rows(problem, n_rows)
+def inverse_transform_contest(model: Any, rows: Array) -> Contest:
+    """Rebuild some rows from their scores."""
     scores, mean, axes = model.transform(rows), model.mean_, model.components_
 
     def rebuild() -> Array:
@@ -46,9 +45,12 @@ def inverse_transform_contest(problem: Problem, n_rows: int) -> Contest:
     return _contest(model, "inverse_transform", scores, expected, {"NumPy": rebuild})
 
 
-def _model_and_rows(problem: Problem, n_rows: int) -> tuple[Any, Array]:
+def on_first_rows(
+    contest: Callable[[Any, Array], Contest], problem: Problem, count: int
+) -> Contest:
+    """Fit the problem's matrix, and hold a contest on its first rows."""
     matrix = problem.matrix()
-    return pcacore.PCA(problem.k).fit(matrix), matrix[:n_rows]
+    return contest(pcacore.PCA(problem.k).fit(matrix), matrix[:count])
 
 
 def _contest(
@@ -64,13 +66,17 @@ def _contest(
         return Contestant(name, lambda: by_hand[name], check_peer)
 
     ours = Contestant("pcacore", lambda: call_on(model), check_ours)
-    sklearn = Contestant(SKLEARN_DEFAULT, lambda: call_on(_as_sklearn(model)), check_peer)
+    sklearn = Contestant(SKLEARN_DEFAULT, lambda: call_on(as_sklearn(model)), check_peer)
     return Contest(ours, [*map(numpy_peer, by_hand), sklearn])
 
 
-def _as_sklearn(model: Any) -> Any:
+def as_sklearn(model: Any) -> Any:
     """Return a scikit-learn model with the same axes, so that one reference serves both."""
     # Any data of the right width and dtype will mark it as fitted.
     twin = prepare_sklearn(np.tile(model.components_, (2, 1)), len(model.components_))()
     twin.components_, twin.mean_ = model.components_.copy(), model.mean_.copy()
+    twin.explained_variance_, twin.noise_variance_ = (
+        model.explained_variance_,
+        model.noise_variance_,
+    )
     return twin

@@ -62,12 +62,16 @@ def _checker(problem: Problem, gallery: Array, queries: Array) -> Callable[[floa
     metric = "cosine" if problem.metric == "cosine" else "sqeuclidean"
     distances = cdist(queries[sample], gallery, metric)
     best = np.sort(np.partition(distances, problem.k - 1)[:, : problem.k])
+    # SciPy's cosine distance is a difference from 1, so a small one has few digits.
+    floor = 1e-2 if metric == "cosine" else 1e-300
 
     def check(tolerance: float, indices: Array) -> Verdict:
         found = indices.reshape(problem.m, problem.k)[sample]
         if found.min() < 0 or not np.diff(np.sort(found)).all():
             return Verdict(np.inf, tolerance, "missing or repeated neighbours")
-        error = np.abs(np.take_along_axis(distances, found, axis=1) - best) / best
+        error = np.abs(np.take_along_axis(distances, found, axis=1) - best) / np.maximum(
+            best, floor
+        )
         return Verdict(float(error.max()), tolerance)
 
     return check
@@ -100,8 +104,8 @@ def _brute_force(package: str, gallery: Array, k: int) -> Search:
 
 
 def _scipy_tree(gallery: Array, k: int) -> Search:
-    tree = KDTree(gallery)
-    return lambda queries: np.asarray(tree.query(queries, k, workers=-1)[1])
+    tree, workers = KDTree(gallery), pcacore.info().threads
+    return lambda queries: np.asarray(tree.query(queries, k, workers=workers)[1])
 
 
 def _on_unit_rows(build: Builder, gallery: Array, k: int) -> Search:

@@ -37,7 +37,7 @@ def _batch_contest(
         align_as_complex if scale and shapes.shape[2] == 2 else partial(align_by_svd, scale=scale)
     )
     peers = [Contestant("NumPy", lambda: partial(by_hand, shapes, reference), check)]
-    if not scale:
+    if not scale and shapes.shape[2] == 3:
         peers.append(Contestant("MDTraj", partial(_prepare_mdtraj, shapes, reference), check))
     return Contest(Contestant("pcacore", lambda: ours, check), peers)
 

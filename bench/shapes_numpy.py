@@ -75,7 +75,7 @@ def _squared_sizes(centred: np.ndarray) -> np.ndarray:
 
 
 def _as_complex(points: np.ndarray) -> np.ndarray:
-    return points.view(np.result_type(points.dtype, np.complex64))[..., 0]
+    return np.ascontiguousarray(points).view(np.result_type(points.dtype, np.complex64))[..., 0]
 
 
 def _as_real(points: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Median wall time of a call, from microseconds to seconds."""
 
+import os
 import statistics
 import time
 import timeit
@@ -15,7 +16,8 @@ def median_seconds(call: Call, first_call_seconds: float, budget_seconds: float)
     """Time a call that has been warmed up by one run, repeating it until the budget is spent."""
     if first_call_seconds > max(budget_seconds, RUN_ONCE_SECONDS):
         return first_call_seconds
-    time.sleep(PAUSE_SECONDS)
+    if os.environ.get("OMP_NUM_THREADS") != "1":
+        time.sleep(PAUSE_SECONDS)
     timer = timeit.Timer(call)
     deadline = time.perf_counter() + budget_seconds
     calls_per_batch = 1
