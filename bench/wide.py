@@ -70,7 +70,7 @@ def run_all(workloads: list[Workload], options: argparse.Namespace) -> Iterator[
     """Run in a process for each thread count, which every library reads as it loads."""
     os.environ.update(AVX2_ONLY if options.avx2 else {})
     cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    for threads in (1, 2):
+    for threads in [options.threads] if options.threads else (1, 2):
         os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
         if cpus:
             os.sched_setaffinity(0, cpus[:threads])  # oneDAL and OpenCV go by this
@@ -119,6 +119,7 @@ def main() -> int:
     parser = make_parser(__doc__, budget=0.1)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cases", type=int, default=20, help="in each family (default: 20)")
+    parser.add_argument("--threads", type=int, choices=(1, 2), help="run only that half")
     parser.add_argument("--avx2", action="store_true", help="hold pcacore and the peers to AVX2")
     options = parser.parse_args()
     workloads = [
