@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
 
@@ -94,8 +94,13 @@ def check_two_axes(shape: tuple[int, ...], name: str = "X") -> None:
     raise ValueError(f"{name} must be 2-D, a row per sample, but has shape {shape}.{hint}")
 
 
+def is_integer(value: object) -> TypeGuard[int]:
+    """Whether `value` is one of Python's or NumPy's integers, and not a bool."""
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+
+
 def check_count(value: Any, name: str, least: int = 1) -> int:
-    if type(value) is not int and (not isinstance(value, Integral) or isinstance(value, bool)):
+    if not is_integer(value):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if (count := int(value)) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}")

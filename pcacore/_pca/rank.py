@@ -1,10 +1,11 @@
 """How many components to keep."""
 
 from math import lgamma, log, pi
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
+from pcacore._checks import is_integer
 from pcacore._pca.fit import Fit
 from pcacore._solvers.problem import TOLERANCES
 from pcacore._types import Doubles
@@ -15,7 +16,7 @@ def parse_n_components(value: object, n: int, d: int) -> tuple[int, float | None
     most = min(n, d)
     if value is None:
         return most, None
-    if type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool)):
+    if is_integer(value):
         if not 1 <= int(value) <= most:
             raise ValueError(
                 f"n_components={value} must be between 1 and {most} for {n} rows and {d} columns"
