@@ -48,7 +48,7 @@ class ExactIndex:
     Attributes
     ----------
     gallery : ndarray of shape (n_rows, n_features)
-        The rows so far, read-only.
+        The rows so far, read-only. ``len(index)`` is their number.
     metric : str
     shape : tuple of int
     dtype : numpy.dtype

@@ -70,6 +70,7 @@ class ShapeModel(Fitting[ShapeFit]):
     explained_variance_, explained_variance_ratio_, singular_values_, noise_variance_, mean_
         As for `PCA`.
     n_components_, n_samples_, n_features_in_ : int
+    solver_ : str
     """
 
     components_ = _from_pca("components_")
