@@ -131,7 +131,8 @@ class ExactIndex:
         Returns
         -------
         distances : ndarray of shape (n_queries, k)
-            Nearest first. float32 if the gallery and the queries both are, and otherwise float64.
+            Nearest first. float32 if the gallery and the queries are both float32 or float16, and
+            otherwise float64.
         indices : ndarray of int64, of the same shape
         """
         store = self._store
