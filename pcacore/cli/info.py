@@ -1,11 +1,12 @@
-"""Show the version, the instruction set in use and the number of threads."""
+"""``pcacore info``."""
 
-import argparse
+from argparse import Namespace
+from dataclasses import asdict
 
 import pcacore
+from pcacore.cli._report import Report
 
 
-def run(arguments: argparse.Namespace) -> int:
-    """Print `pcacore.info` and return the exit status."""
-    print(pcacore.info())
-    return 0
+def run(arguments: Namespace) -> Report:
+    info = pcacore.info()
+    return Report(asdict(info), str(info))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +46,7 @@ def read_images(
     labels: str | re.Pattern[str] | None = "auto",
     *,
     color: bool | None = None,
+    progress: Callable[[list[Path]], Iterable[Path]] = iter,
 ) -> Images:
     """Read every image in a folder and its subfolders. This needs ``pcacore[images]``.
 
@@ -62,6 +63,8 @@ def read_images(
         otherwise None, for no labels.
     color : bool, optional
         True for RGB and False for grey. By default, RGB if any file is in colour.
+    progress : callable, optional
+        Wraps the list of files while they are read, as ``tqdm.tqdm`` does to show a bar.
 
     Returns
     -------
@@ -76,7 +79,7 @@ def read_images(
         raise TypeError(f"color must be True, False or None, not {color!r}")
     root, rule = Path(folder), _label_rule(labels)
     files, found = list(_files_under(root)), dict[Path, Array]()
-    for path in files:
+    for path in progress(files):
         if (pixels := read_pixels(path, color)) is not None:
             if not found:
                 # Each image is held twice while the stack is made.
