@@ -21,7 +21,7 @@ from common import (
     subplots,
 )
 
-from pcacore import PCA, ExactIndex, ShapeModel, procrustes
+from pcacore import PCA, ExactIndex, ShapeModel, plot, procrustes
 from pcacore.faces import Eigenfaces
 
 
@@ -54,19 +54,10 @@ def compare_solvers(faces: Array, arguments: argparse.Namespace) -> None:
         ["solver", "pixels", "paper", "singular value", "residual", "orthogonality", "seconds"],
         rows,
     )
-    pictures = [model.mean_, *axes[:7]]
-    titles = ["mean", *(f"eigenface {i}" for i in range(1, 8))]
-    draw_faces(np.reshape(pictures, (1, 8, *faces.shape[1:])), titles, arguments, "eigenfaces")
-
-
-def draw_faces(grid: Array, titles: list[str], arguments: argparse.Namespace, name: str) -> None:
-    rows, columns = grid.shape[:2]
-    figure, axes = subplots(rows, columns, figsize=(1.4 * columns, 1.7 * rows + 0.5), squeeze=False)
-    for row, column in np.ndindex(rows, columns):
-        axes[row, column].imshow(grid[row, column], cmap="gray")
-        axes[row, column].set(title="" if row else titles[column], xticks=[], yticks=[])
+    figure, panel = subplots(figsize=(8.5, 4.2))
+    plot.components(model, faces.shape[1:], ax=panel)
     figure.supxlabel(CREDITS["orl"], fontsize="small")
-    save_plot(figure, arguments, f"visual-variation-{name}")
+    save_plot(figure, arguments, "visual-variation-eigenfaces")
 
 
 def compression(faces: Array, labels: Array, arguments: argparse.Namespace) -> None:
@@ -74,7 +65,8 @@ def compression(faces: Array, labels: Array, arguments: argparse.Namespace) -> N
     data = faces.reshape(len(faces), -1)
     train, test = data[labels < 39], data[labels == 39]
     model = PCA(len(train) - 1).fit(train)
-    curves = {"training faces": model.error_curve(train), "person 40": model.error_curve(test)}
+    sets = {"training faces": train, "person 40": test}
+    curves = {name: model.error_curve(rows) for name, rows in sets.items()}
     counts = [1, 5, 15, 35, 45, 150, model.n_components_]
     print_table(
         "Compression: mean squared pixel error",
@@ -82,17 +74,13 @@ def compression(faces: Array, labels: Array, arguments: argparse.Namespace) -> N
         [[m, *(curve[m] for curve in curves.values())] for m in counts],
     )
     figure, axes = subplots()
-    for name, curve in curves.items():
-        axes.plot(curve, label=name)
-    axes.set(xlabel="coefficients", ylabel="mean squared pixel error")
-    axes.legend()
+    plot.error_curve(model, sets, ax=axes)
     save_plot(figure, arguments, "visual-variation-compression")
 
-    originals = np.stack([train[0], test[0]])
-    scores, rank = model.transform(originals), np.arange(model.n_components_)
-    rebuilt = [model.inverse_transform(scores * (rank < m)) for m in counts]
-    grid = np.stack([*rebuilt, originals], axis=1).reshape(2, -1, *faces.shape[1:])
-    draw_faces(grid, [*(f"m = {m}" for m in counts), "original"], arguments, "rebuilt")
+    figure, axes = subplots(figsize=(11.2, 4.2))
+    plot.reconstructions(model, [train[0], test[0]], counts, image_shape=faces.shape[1:], ax=axes)
+    figure.supxlabel(CREDITS["orl"], fontsize="small")
+    save_plot(figure, arguments, "visual-variation-rebuilt")
 
 
 def recognition(faces: Array, labels: Array, arguments: argparse.Namespace) -> None:
@@ -169,28 +157,20 @@ def hands(arguments: argparse.Namespace) -> None:
         ],
     )
 
-    def outline(axes, shape: Array, style: str, label: str | None = None) -> None:
-        axes.plot(*shape.reshape(-1, 2).T, style, linewidth=1, label=label)
-        axes.set(aspect="equal", xticks=[], yticks=[])
-
-    figure, panels = subplots(3, 5, figsize=(14, 8))
+    figure, panels = subplots(3, 5, figsize=(14, 9))
     for panel, shapes, title in zip(
         panels[0], (given, aligned), ("given", "aligned"), strict=False
     ):
-        panel.set_title(title)
-        for shape in shapes:
-            outline(panel, shape, "-")
+        plot.shapes(shapes, outline="open", ax=panel).set_title(title)
+    # The paper's modes are those of plain PCA, which plot.modes does not take.
     for mode, panel in enumerate(panels[0, 2:4]):
         step = 2 * np.sqrt(model.explained_variance_[mode]) * model.components_[mode]
-        for sign, style in ((-1, "C0-"), (0, "k-"), (1, "C3-")):
-            outline(panel, model.mean_ + sign * step, style)
-        panel.set_title(f"mean ± 2 sd of mode {mode + 1}")
-    panels[0, 4].plot(errors, ".-")
-    panels[0, 4].set(xlabel="modes", ylabel="mean squared test error")
-    for panel, probe, match in zip(panels[1:].flat, test, matches(3), strict=True):
-        outline(panel, probe, "k-", "test hand")
-        outline(panel, train[match], "C1-", "match by 3 modes")
-    figure.legend(*panels[1, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+        ends = (model.mean_ + np.outer([-1, 1], step)).reshape(2, -1, 2)
+        plot.shapes(ends, outline="open", ax=panel).set_title(f"mean ± 2 sd of mode {mode + 1}")
+    plot.error_curve(model, test, ax=panels[0, 4]).set_title("test hands")
+    for panel, probe, match in zip(panels[1:].flat, aligned[30:], matches(3), strict=True):
+        plot.shapes(aligned[match], reference=probe, outline="open", ax=panel).get_legend().remove()
+    panels[1, 2].set_title("test hands (black) and their matches by 3 modes")
     figure.supxlabel(CREDITS["hands"], fontsize="small")
     save_plot(figure, arguments, "visual-variation-hands")
 

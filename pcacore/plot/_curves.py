@@ -75,7 +75,7 @@ def error_curve(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     ]
     # Unlike a fixed limit, this lets later curves and a log scale rescale the axis.
     ax.update_datalim([(0, 0)])
-    ax.lines[-1].sticky_edges.y.append(0)  # type: ignore[union-attr]
+    ax.lines[-1].sticky_edges.y.append(0)
     ax.autoscale_view()
     label_chart(ax, "components kept", "mean squared error")
     if named:

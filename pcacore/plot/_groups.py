@@ -1,12 +1,12 @@
 """Labels of any kind as numbered groups."""
 
-import re
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from pcacore._types import Array
+from pcacore.io._folders import natural_key
 from pcacore.plot._text import as_text
 
 MISSING = -1
@@ -43,15 +43,12 @@ def encode(labels: Array) -> tuple[list[Any], Array]:
         distinct = list(unique)
     order = [i for i, label in enumerate(distinct) if not is_missing(label)]
     if labels.dtype.kind not in "biuf":
-        order.sort(key=lambda i: _natural_key(distinct[i]))
+        order.sort(key=lambda i: _sort_key(distinct[i]))
     ranks = np.full(len(distinct), MISSING)
     ranks[order] = np.arange(len(order))
     return [distinct[i] for i in order], ranks[codes]
 
 
-def _natural_key(label: Any) -> tuple[bool, Any]:
+def _sort_key(label: Any) -> tuple[bool, Any]:
     """Put numbers before text, and "s2" before "s10"."""
-    if isinstance(label, Real):
-        return False, label
-    parts = re.split(r"(\d+)", as_text(label))
-    return True, [(len(part), part) if i % 2 else part for i, part in enumerate(parts)]
+    return (False, label) if isinstance(label, Real) else (True, natural_key(as_text(label)))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from numpy.typing import ArrayLike
 
 from pcacore._checks import check_count
@@ -13,12 +14,20 @@ from pcacore._shapes.model import ShapeModel
 from pcacore._types import Array
 from pcacore.faces import Eigenfaces
 from pcacore.image._stack import as_images
-from pcacore.plot._axes import axes_for, label_chart, whole_ticks
-from pcacore.plot._models import component_name, face_features, is_ica, linear_part, ranked_part
+from pcacore.plot._axes import add_colour_bar, axes_for, label_chart, whole_ticks
+from pcacore.plot._models import (
+    component_name,
+    core_of,
+    face_features,
+    is_ica,
+    linear_part,
+    ranked_part,
+)
 from pcacore.plot._mosaic import Mosaic, black_and_white, is_picture, shaded, visible
 from pcacore.plot._text import as_text, write
 
 _MOST_NAMES = 40
+_MOST_COLUMNS = 400
 _STAGES = 6
 
 
@@ -78,26 +87,37 @@ def components(
 
 def _heat_map(rows: Array, names: list[str], features: Array | None, ax: Axes | None) -> Axes:
     ax, reach = axes_for(ax), float(np.abs(rows).max())
-    image = ax.imshow(rows, "RdBu_r", vmin=-reach, vmax=reach, aspect="auto", origin="upper")
+    box = -0.5, rows.shape[1] - 0.5, len(rows) - 0.5, -0.5
+    image = ax.imshow(_pooled(rows), "RdBu_r", aspect="auto", origin="upper", extent=box)
     # Smoothing would blend one component into the next.
-    image.set_interpolation("nearest")
-    ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.03, 1)), label="loading")
-    step = math.ceil(len(rows) / _MOST_NAMES)
-    ticks = [(ax.yaxis, range(0, len(rows), step), names[::step])]
+    image.set(clim=(-reach, reach), interpolation="nearest")
+    add_colour_bar(ax, image)
+    _name_ticks(ax.yaxis, names)
     if features is not None and len(features) <= _MOST_NAMES:
-        ticks.append((ax.xaxis, range(len(features)), [as_text(name) for name in features]))
+        _name_ticks(ax.xaxis, [as_text(name) for name in features])
         ax.tick_params("x", labelrotation=90)
     else:
         ax.xaxis.set_major_locator(whole_ticks())
-    for axis, places, labels in ticks:
-        axis.set_ticks(places, [""] * len(labels))
-        texts = axis.get_ticklabels()
-        for text, label in zip(texts, labels, strict=True):
-            write(text, label)
-        axis.set_ticklabels([text.get_text() for text in texts])
     ax.grid(False)
     label_chart(ax, "feature", "")
     return ax
+
+
+def _pooled(rows: Array) -> Array:
+    """Keep the strongest loading in each run of features, or a lone one could miss every pixel."""
+    starts = np.unique(np.arange(_MOST_COLUMNS) * rows.shape[1] // _MOST_COLUMNS)
+    low, high = np.minimum.reduceat(rows, starts, 1), np.maximum.reduceat(rows, starts, 1)
+    return np.where(high >= -low, high, low)
+
+
+def _name_ticks(axis: Axis, names: list[str]) -> None:
+    places = range(0, len(names), math.ceil(len(names) / _MOST_NAMES))
+    axis.set_ticks(places)
+    texts = axis.get_ticklabels()
+    for text, place in zip(texts, places, strict=True):
+        write(text, names[place])
+    # Ticks get their words from the axis at every draw.
+    axis.set_ticklabels([text.get_text() for text in texts])
 
 
 def reconstructions(
@@ -127,7 +147,7 @@ def reconstructions(
     -------
     matplotlib.axes.Axes
     """
-    linear = ranked_part(model)
+    linear = core_of(ranked_part(model))
     if isinstance(model, ShapeModel):
         raise TypeError("a ShapeModel rebuilds no images; draw it with modes or error_curve")
     kept, width = linear.components_.shape
@@ -153,10 +173,11 @@ def reconstructions(
 
 def _stack(images: Array, width: int) -> Array:
     """Return images of `width` values each with a leading axis, whether or not they had one."""
-    for stack in (images, images[None]):
-        if stack.size and is_picture(stack.shape[1:]) and stack[0].size == width:
-            if stack is images or len(images) > 1:
-                return stack
+    if images.size and is_picture(images.shape[1:]) and images[0].size == width:
+        return images
+    # A single row is a flattened image, not a picture one pixel high.
+    if is_picture(images.shape) and images.size == width and len(images) > 1:
+        return images[None]
     raise ValueError(
         f"images must be one or more grey or RGB images of {width} values each, as the model was "
         f"fitted to, but has shape {images.shape}. If they are flattened, pass image_shape."
@@ -181,6 +202,6 @@ def _checked_shape(image_shape: Any, width: int) -> tuple[int, ...]:
         raise ValueError(f"image_shape must be (h, w) or (h, w, 3), not {image_shape!r}")
     if math.prod(shape) != width:
         raise ValueError(
-            f"image_shape {shape} holds {math.prod(shape)} values, but the model has {width} features"
+            f"image_shape {shape} has {math.prod(shape)} values, but the model has {width} features"
         )
     return shape

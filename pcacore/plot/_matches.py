@@ -55,7 +55,7 @@ def matches(
     n = len(stack)
     if not np.iterable(found) or len(found := list(found)) != n:
         raise ValueError(f"matches must hold an image, or k images, for each of the {n} probes")
-    rows = [
+    rows: list[Any] = [
         [] if one is None else _pictures(one, f"matches[{i}]")[0] for i, one in enumerate(found)
     ]
     k = max(1, *map(len, rows))
@@ -113,4 +113,4 @@ def _table(values: Any, name: str, shape: tuple[int, int], default: Any) -> Arra
 
 def _caption(label: Any, distance: float | None = None) -> str:
     words = "(missing)" if is_missing(label) else as_text(label)
-    return words if distance is None else f"{words}\n{distance:.4g}"
+    return words if distance is None else f"{words}\nd = {distance:.4g}"

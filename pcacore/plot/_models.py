@@ -45,6 +45,12 @@ def component_name(linear: Any, index: int) -> str:
     return f"PC{index + 1} ({linear.explained_variance_ratio_[index]:.1%})"
 
 
+def core_of(linear: Any) -> Any:
+    """Return the core PCA inside a scikit-learn adapter, or any other model as it is."""
+    core = getattr(linear, "_model", None)
+    return core if isinstance(core, PCA) else linear
+
+
 def face_features(model: Eigenfaces, images: Any) -> Array:
     """Return the stack that the model's PCA sees: the images, or their low bands."""
     recipe = model._fit.recipe
@@ -56,8 +62,8 @@ def errors_of(model: Any, data: Any) -> Array:
     linear = ranked_part(model)
     if isinstance(model, Eigenfaces):
         data = face_features(model, data)
-    elif isinstance(core := getattr(model, "_model", None), PCA):
-        # A scikit-learn adapter, which checks the column names.
+    elif (core := core_of(model)) is not model:
+        # The adapter checks the column names.
         linear, data = core, model._matching(_flattened(data))
     if not hasattr(linear, "error_curve"):
         raise TypeError(f"{type(model).__name__} has no error curve; pass one of pcacore's PCAs")

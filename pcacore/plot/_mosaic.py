@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
+from matplotlib.patches import Rectangle
 from matplotlib.text import Text
 
 from pcacore._types import Array
-from pcacore.plot._axes import axes_for
+from pcacore.plot._axes import GREY, axes_for
 from pcacore.plot._text import write
 
 _MOST_PANELS = 1000
@@ -26,7 +27,8 @@ class Caption(Text):
         corners = self.get_transform().transform([(0, 0), self.room])
         self.set_fontsize(_CAPTION_POINTS)
         needed = np.maximum(self.get_window_extent(renderer).size, 1)
-        share = min(1, *(np.abs(corners[1] - corners[0]) / needed))
+        # Hinted glyphs do not shrink in exact proportion, so leave a margin.
+        share = min(1, *(0.9 * np.abs(corners[1] - corners[0]) / needed))
         self.set_fontsize(max(1, _CAPTION_POINTS * share))
         super().draw(renderer)
 
@@ -79,6 +81,10 @@ class Mosaic:
         write(text, words)
         self.ax.add_artist(text)
 
+    def frame(self, row: int, column: float) -> None:
+        x, y = self.centre(row, column) - self._size / 2
+        self.ax.add_patch(Rectangle((x, y), *self._size, fill=False, color=GREY, alpha=0.35))
+
     def picture(self, row: int, column: float, shades: Array) -> None:
         """Draw grey or RGB values in 0-1, as large as fits in the panel."""
         sides = np.array(shades.shape[1::-1])
@@ -103,7 +109,10 @@ def black_and_white(picture: Array) -> tuple[float, float]:
     """Bytes are shown as they are. Other types have no agreed range, so they are stretched."""
     if picture.dtype == np.uint8:
         return 0, 255
-    return float(visible(picture).min()), float(visible(picture).max())
+    shown = visible(picture)
+    low, high = float(shown.min()), float(shown.max())
+    # Moving black away from zero would change the hues.
+    return (low if shown.ndim == 2 else min(low, 0)), high
 
 
 def shaded(picture: Array, black: float, white: float) -> Array:

@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from pcacore._checks import as_real, check_count, check_two_axes, refuse_non_finite
 from pcacore._types import Array
-from pcacore.plot._axes import COLOURS, CROWD, GREY, add_legend, axes_for, label_chart, whole_ticks
-from pcacore.plot._groups import MISSING, as_column, encode
+from pcacore.plot._axes import (
+    CROWD,
+    axes_for,
+    label_chart,
+    whole_ticks,
+)
+from pcacore.plot._key import Key
 from pcacore.plot._models import component_name, linear_part
-from pcacore.plot._text import as_text
 
-_MARKERS = "o^sDv"
-_STYLES = len(COLOURS) * len(_MARKERS)
 # A crowd's groups are drawn in turns, so that the last does not bury the others.
 _TURNS = 12
 
@@ -37,7 +38,8 @@ def scores(
         What a model's ``transform`` gives.
     groups : array-like of shape (n,), optional
         Labels of any kind. Missing ones (None, NaN, NA) are grey. Up to 50 groups get a style
-        each and a legend; past that, styles repeat and the legend only counts them.
+        each and a legend; past that, styles repeat and the legend only counts them. More than
+        10 numbers, not all whole, are taken as a measurement and get a colour bar.
     components : pair of int, or int, default (0, 1)
         The columns to draw, counted from 0. A single one is drawn against the row number, and
         so are scores that have only one.
@@ -61,21 +63,18 @@ def scores(
     linear = None if model is None else linear_part(model)
     if linear is not None and array.shape[1] > (kept := len(linear.components_)):
         raise ValueError(f"scores has {array.shape[1]} columns, but the model has only {kept}")
-    names, codes = (
-        ([], np.zeros(n, int)) if groups is None else encode(as_column(groups, n, "groups"))
-    )
+    key = Key(groups, n)
 
-    ax = axes_for(ax, None if groups is None else (7.6, 4.8))
+    ax = axes_for(ax, (6.2 + key.inches(), 4.8))
     labels = [component_name(linear, column) for column in columns]
     if len(columns) == 1:
         points, labels = np.column_stack([points, np.arange(n)]), [*labels, "row"]
         ax.yaxis.set_major_locator(whole_ticks())
-    _scatter(ax, points, np.where(codes == MISSING, MISSING, codes % _STYLES))
+    _scatter(ax, points, key)
     ax.grid(True, alpha=0.2)
     ax.set_axisbelow(True)
     label_chart(ax, *labels)
-    if groups is not None:
-        _legend(ax, names, missing=bool((codes == MISSING).any()))
+    key.draw(ax)
     return ax
 
 
@@ -92,36 +91,15 @@ def _columns(components: Any, width: int) -> list[int]:
     return columns
 
 
-def _look(style: int) -> dict[str, Any]:
-    if style == MISSING:
-        return {"color": GREY, "marker": "X"}
-    return {"color": COLOURS[style % len(COLOURS)], "marker": _MARKERS[style // len(COLOURS)]}
-
-
-def _scatter(ax: Axes, points: Array, styles: Array) -> None:
+def _scatter(ax: Axes, points: Array, key: Key) -> None:
     """Draw a style at a time: Matplotlib stamps identical markers many times faster."""
-    n, used = len(points), np.unique(styles).tolist()
+    n, used = len(points), np.unique(key.styles).tolist()
     crowd = n > CROWD
     turns = _TURNS if crowd and len(used) > 1 else 1
     area = float(np.clip(600 / np.sqrt(n), 1.5, 36))
-    members = [points[styles == style] for style in used]
+    members = [points[key.styles == style] for style in used]
     for turn in range(turns):
         for style, own in zip(used, members, strict=True):
             x, y = own[turn::turns].T
             alpha = 0.4 if crowd else 0.85
-            ax.scatter(x, y, area, linewidths=0, alpha=alpha, rasterized=crowd, **_look(style))
-
-
-def _legend(ax: Axes, names: list[Any], missing: bool) -> None:
-    listed = len(names) <= _STYLES
-    entries = {style: as_text(name) for style, name in enumerate(names)} if listed else {}
-    if missing:
-        entries[MISSING] = "(missing)"
-    handles = [Line2D([], [], linestyle="", markeredgewidth=0, **_look(s)) for s in entries]
-    labels = list(entries.values())
-    if not listed:
-        handles, labels = (
-            [Line2D([], [], linestyle=""), *handles],
-            [f"{len(names):,} groups", *labels],
-        )
-    add_legend(ax, handles, labels, "beside")
+            ax.scatter(x, y, area, linewidths=0, alpha=alpha, rasterized=crowd, **key.look(style))

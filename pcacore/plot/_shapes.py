@@ -78,7 +78,9 @@ def shapes(
             joined = path if n <= _MOST_OUTLINES else None
             keys.append(_draw(mosaic.ax, batch[..., view] + shift, joined, BLUE, alpha))
         keys.append(_draw(mosaic.ax, top[..., view] + shift, path, rcParams["text.color"]))
-        mosaic.caption(0, column, name)
+        if name:
+            mosaic.frame(0, column)
+            mosaic.caption(0, column, name)
     if not alone:
         labels = [
             f"{n:,} shapes" if n > 1 else "shape",
@@ -128,7 +130,7 @@ def modes(
     middle, size = _frame(moved)
     down = math.ceil(count / _MODES_ACROSS)
     across = math.ceil(count / down)
-    mosaic = Mosaic(ax, (down * len(views), across), size, inches=3.4)
+    mosaic = Mosaic(ax, (down * len(views), across), size, inches=3.6)
     for i, triple in enumerate(moved):
         for j, (name, view) in enumerate(views.items()):
             panel = i // across * len(views) + j, i % across
@@ -142,6 +144,7 @@ def modes(
                 middle_key,
                 _draw(mosaic.ax, more, path, RED),
             ]
+            mosaic.frame(*panel)
             mosaic.caption(*panel, f"{component_name(model, i)}  {name}".strip())
     add_legend(mosaic.ax, keys, [f"−{sd:g} sd", "mean", f"+{sd:g} sd"], "below")
     return mosaic.ax
@@ -208,5 +211,5 @@ def _draw(ax: Axes, batch: Array, path: Array | None, colour: str, alpha: float 
     area = (20 if bold else 10) * min(1, 40 / p) ** 0.5 * (1 if path is None else 0.5)
     x, y = batch.reshape(-1, 2).T
     ax.scatter(x, y, area, color=colour, alpha=alpha, linewidths=0, rasterized=crowd, zorder=2)
-    style = "" if path is None else "-"
+    style: Literal["", "-"] = "" if path is None else "-"
     return Line2D([], [], color=colour, marker="o", markersize=4, linestyle=style)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import font_manager
 from matplotlib.text import Text
 
-_LONGEST_LINE = 40
+LONGEST_LINE = 40
 
 
 def as_text(label: object) -> str:
@@ -17,9 +17,10 @@ def as_text(label: object) -> str:
     return label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
 
 
-def write(text: Text, words: str) -> None:
+def write(text: Text, words: str, longest: int = LONGEST_LINE) -> None:
     """Show `words` in `text`, with no markup, and in fonts that have their characters."""
-    words = "\n".join(_shortened("".join(map(_drawable, line))) for line in words.split("\n"))
+    lines = ("".join(map(_drawable, line)) for line in words.split("\n"))
+    words = "\n".join(_shortened(line, longest) for line in lines)
     text.set(text=words, parse_math=False, usetex=False)
     if not words.isascii():
         own = font_manager.get_font(font_manager.findfont(text.get_fontproperties()))
@@ -33,9 +34,9 @@ def _drawable(character: str) -> str:
     return character.encode("unicode_escape").decode() if hidden else character
 
 
-def _shortened(line: str) -> str:
-    half = _LONGEST_LINE // 2
-    return line if len(line) <= _LONGEST_LINE else f"{line[: half - 1]}…{line[-half:]}"
+def _shortened(line: str, longest: int) -> str:
+    half = longest // 2
+    return line if len(line) <= longest else f"{line[: half - 1]}…{line[-half:]}"
 
 
 @cache
