@@ -70,7 +70,7 @@ def signature(name: str, item: Any) -> str:
         for parameter in inspect.signature(item).parameters.values()
         if parameter.name != "self"
     ]
-    call = f"{name}{inspect.Signature(parameters)}"
+    call = re.sub(r"<built-in function (\w+)>", r"\1", f"{name}{inspect.Signature(parameters)}")
     return f"```text\n{textwrap.fill(call, WIDTH, subsequent_indent='    ')}\n```"
 
 
