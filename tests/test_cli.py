@@ -181,10 +181,12 @@ def test_a_late_failure_changes_nothing(
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no EPIPE")
-def test_a_closed_pipe_is_quiet():
+@pytest.mark.parametrize("argument", ["info", "--help"])
+def test_a_closed_pipe_is_quiet(monkeypatch, argument):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-P", "-m", "pcacore", "info"]
+    command = [sys.executable, "-P", "-m", "pcacore", argument]
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
     os.close(writer)
     assert (result.returncode, result.stderr) == (141, b"")

@@ -36,7 +36,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         The exit status.
     """
     try:
-        arguments = make_parser().parse_args(argv)
+        try:
+            arguments = make_parser().parse_args(argv)
+        finally:
+            _print("", end="")  # flushes --help while a closed pipe can still be caught
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = warning_printer()
@@ -53,9 +56,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _print(text: str) -> None:
+def _print(text: str, end: str = "\n") -> None:
     try:
-        print(encodable(text, sys.stdout), flush=True)
+        print(encodable(text, sys.stdout), end=end, flush=True)
     except OSError as error:
         # Python flushes again as it exits, and would report the same failure in its own words.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -16,6 +16,7 @@ _REWORDINGS = {
     r"--format ,": "--format,",
     r"^(n_)?(components|labels)=(?=\S+ (must|is not|has several))": r"--\2 ",
     r"pass as labels (a pattern for the file names), or None": r"give --labels \1, or 'none'",
+    r"^X (has|must) ": r"the input \1 ",
     r", or align with reflect=True": "",
     r"They look transposed: pass \S+": "It looks turned on its side.",
     r"Glyph \d+ .* missing from .*": "the figure's font lacks some characters of the labels",

@@ -36,13 +36,13 @@ def run(arguments: Namespace) -> Report:
 
     measure, beyond = ("distance", "over") if isinstance(model, Eigenfaces) else ("score", "under")
     rows = [
-        (p["file"], p["status"], _or_dash(p["label"]), p["nearest"], f"{p[measure]:.5g}")
+        (p["file"], p["status"], _or_dash(p["label"]), p["nearest"], f"{p[measure]:.3f}")
         for p in probes
     ]
     text = table([("file", "status", "person", "nearest", measure), *rows], text_columns=4)
     if threshold is not None:
         known = sum(probe["status"] == "known" for probe in probes)
-        text += f"\nNamed {known} of {len(probes)}. A {measure} {beyond} {threshold:.5g} is unknown"
+        text += f"\nNamed {known} of {len(probes)}. A {measure} {beyond} {threshold:.3f} is unknown"
     return Report({"model": type(model).__name__, "threshold": threshold, "probes": probes}, text)
 
 
