@@ -11,8 +11,9 @@ from pcacore._types import Array, Doubles, Typed
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
+_LARGEST = {dtype: float(np.finfo(dtype).max) for dtype in (FLOAT32, FLOAT64)}
 _SCAN_ITEMS = 2**20
-_MOST_WEIGHT = 1e18
+_MOST_WEIGHT = 1e15
 _PLAIN_TYPES = "dfe?bBhHiIlLqQ"
 
 
@@ -120,14 +121,12 @@ def as_weights(weights: Any, rows: int) -> Doubles | None:
     array = as_real(weights, "sample_weight", _row)
     if array.shape != (rows,):
         raise ValueError(f"sample_weight must have shape ({rows},), like X, not {array.shape}")
-    refuse_non_finite(array, "sample_weight", _row)
-    if (array < 0).any():
-        raise ValueError(f"sample_weight is negative at {_row(_first(array < 0))}")
-    with np.errstate(over="ignore"):
-        array = np.ascontiguousarray(array, FLOAT64)
-        if array.sum() > _MOST_WEIGHT:
-            raise ValueError(f"sample_weight counts rows, and may sum to {_MOST_WEIGHT:g} at most")
-    return array
+    if rows and not 0 <= array.min() <= float(array.max()) <= _MOST_WEIGHT:
+        refuse_non_finite(array, "sample_weight", _row)
+        where = _row(_first((array < 0) | (array.astype(np.longdouble) > _MOST_WEIGHT)))
+        cause = "is negative" if array.min() < 0 else f"counts over {_MOST_WEIGHT:g} rows"
+        raise ValueError(f"sample_weight {cause} at {where}")
+    return np.ascontiguousarray(array, FLOAT64)
 
 
 def _row(index: tuple[int, ...]) -> str:
@@ -165,8 +164,8 @@ def explain_non_finite(array: Typed, result: Array, name: str) -> NoReturn:
 
 def finite_result(values: Array, array: Typed, name: str = "X") -> Array:
     """Return a value for each row of `array` in its result type, or raise if one overflows."""
+    dtype = result_type(array)
+    if np.abs(values).max(initial=0) <= _LARGEST[dtype]:
+        return values.astype(dtype, copy=False)
     with np.errstate(over="ignore"):
-        result = values.astype(result_type(array), copy=False)
-    if not np.isfinite(result).all():
-        explain_non_finite(array, result, name)
-    return result
+        explain_non_finite(array, values.astype(dtype), name)

@@ -15,7 +15,9 @@ from libc.string cimport memcpy
 from simd cimport code_t, prefetch
 
 cdef enum:
-    GATHER_ITEMS = 256
+    GATHER_ITEMS = 1024
+    QUAD = 4
+    LONGEST_SHORT_LINE = 31  # up to this, a loop made for long lines is mostly overhead
     SHORTEST_LINE = 8      # below this, walking the long axis beats walking the contiguous one
     PREFETCH_BYTES = 2048
 
@@ -110,6 +112,22 @@ cdef inline float from_half(uint16_t half) noexcept nogil:
     return value
 
 
+cdef inline double from_bits(uint64_t bits) noexcept nogil:
+    cdef double value
+    memcpy(&value, &bits, 8)
+    return value
+
+
+cdef inline double shifted_integer(uint64_t bits, bint signed_, double origin) noexcept nogil:
+    """Convert each half by placing it in a double's mantissa, which vectorises on any CPU."""
+    cdef uint64_t two_to_52 = 0x4330000000000000ull
+    cdef uint64_t two_to_84 = 0x4530000000000000ull | (0x80000000ull if signed_ else 0ull)
+    cdef double low = from_bits(two_to_52 | bits & 0xffffffffull) - from_bits(two_to_52)
+    cdef double high = from_bits(two_to_84 ^ bits >> 32) - from_bits(two_to_84)
+    cdef double rounded = high + low
+    return (rounded - origin) + ((high - rounded) + low)
+
+
 cdef inline working shifted(stored value, working origin) noexcept nogil:
     """Return value - origin, keeping the digits of types that are wider than a double."""
     if stored is Flag:
@@ -117,7 +135,7 @@ cdef inline working shifted(stored value, working origin) noexcept nogil:
     elif stored is Half:
         return <working>from_half(value.bits) - origin
     elif stored is int64_t or stored is uint64_t:
-        return <working>((<double>(value - (value & 2047)) - origin) + <double>(value & 2047))
+        return <working>shifted_integer(<uint64_t>value, stored is int64_t, origin)
     elif stored is extended:
         return <working>(value - origin)
     else:
@@ -148,19 +166,46 @@ cdef inline void convert(
             out[i] = shifted(line[i], frame[i]) * frame[features + i] - frame[2 * features + i]
 
 
+cdef inline void convert_lines(
+    const Matrix* source, const stored* lines, Py_ssize_t stride, Py_ssize_t row, Py_ssize_t rows,
+    Py_ssize_t column, Py_ssize_t columns, working* out, Py_ssize_t pitch,
+) noexcept nogil:
+    cdef Matrix matrix = source[0]  # a copy, which no store to `out` can be thought to change
+    cdef Py_ssize_t size = columns * sizeof(stored), i, j, byte
+    # The hardware follows one long stream, but not a jump to the next short line.
+    cdef Py_ssize_t ahead = (1 + PREFETCH_BYTES // size) * stride if stride != size else 0
+    cdef const stored* line
+    cdef working[QUAD] quad
+    for i in range(rows):
+        line = <const stored*>(<const char*>lines + i * stride)
+        if ahead:
+            for byte in range(0, min(size, <Py_ssize_t>PREFETCH_BYTES), 64):
+                prefetch(<size_t>line + ahead + byte)
+        if not QUAD <= columns <= LONGEST_SHORT_LINE:
+            convert(&matrix, line, row + i, column, columns, out + i * pitch)
+            continue
+        for j from 0 <= j < columns by QUAD:
+            j = min(j, columns - QUAD)  # the last piece overlaps the one before
+            convert(&matrix, line + j, row + i, column + j, QUAD, &quad[0])
+            memcpy(out + i * pitch + j, quad, sizeof(quad))
+
+
 cdef inline void gather(
     const Matrix* matrix, const char* source, Py_ssize_t count, stored* line
 ) noexcept nogil:
     """Copy strided, unaligned or byte-swapped values to where they can be read as vectors."""
-    cdef Py_ssize_t i, stride = matrix.column_stride
+    cdef Py_ssize_t i, j, stride = matrix.column_stride
     cdef size_t byte
     if matrix.swapped:
         for i in range(count):
             for byte in range(sizeof(stored)):
                 (<char*>&line[i])[sizeof(stored) - 1 - byte] = (source + i * stride)[byte]
-    else:
-        for i in range(count):
-            memcpy(&line[i], source + i * stride, sizeof(stored))
+        return
+    for i in range(0, count - 3, 4):
+        for j in range(4):
+            memcpy(&line[i + j], source + (i + j) * stride, sizeof(stored))
+    for i in range(count - count % 4, count):
+        memcpy(&line[i], source + i * stride, sizeof(stored))
 
 
 cdef inline void read_as(
@@ -168,30 +213,26 @@ cdef inline void read_as(
     Py_ssize_t columns, working* out, Py_ssize_t pitch,
 ) noexcept nogil:
     cdef stored[GATHER_ITEMS] gathered
-    cdef bint direct = (
-        matrix.aligned and not matrix.swapped and matrix.column_stride == sizeof(stored)
-    )
-    cdef Py_ssize_t piece = columns if direct else GATHER_ITEMS
-    cdef Py_ssize_t size = columns * sizeof(stored), i, done, count, byte
-    # The hardware follows one long stream, but not a jump to the next short line.
-    cdef bint jumps = direct and matrix.row_stride != size
-    cdef Py_ssize_t ahead = (1 + PREFETCH_BYTES // size) * matrix.row_stride if jumps else 0
-    cdef const char* source
-    cdef const stored* line
-    for i in range(rows):
-        source = matrix.data + (row + i) * matrix.row_stride + column * matrix.column_stride
-        if jumps:
-            for byte in range(0, min(size, <Py_ssize_t>PREFETCH_BYTES), 64):
-                prefetch(<size_t>source + ahead + byte)
-        done = 0
-        while done < columns:
-            count = min(piece, columns - done)
-            line = <const stored*>source
-            if not direct:
-                gather(matrix, source + done * matrix.column_stride, count, &gathered[0])
-                line = &gathered[0]
-            convert(matrix, line, row + i, column + done, count, out + i * pitch + done)
-            done += count
+    cdef const char* corner = matrix.data + row * matrix.row_stride + column * matrix.column_stride
+    if matrix.aligned and not matrix.swapped and matrix.column_stride == sizeof(stored):
+        convert_lines(
+            matrix, <const stored*>corner, matrix.row_stride, row, rows, column, columns, out, pitch
+        )
+        return
+    cdef Py_ssize_t width, height, first, done, i
+    for done from 0 <= done < columns by GATHER_ITEMS:
+        width = min(<Py_ssize_t>GATHER_ITEMS, columns - done)
+        for first from 0 <= first < rows by GATHER_ITEMS // width:
+            height = min(GATHER_ITEMS // width, rows - first)
+            for i in range(height):
+                gather(
+                    matrix, corner + (first + i) * matrix.row_stride + done * matrix.column_stride,
+                    width, &gathered[i * width],
+                )
+            convert_lines(
+                matrix, <const stored*>&gathered[0], width * sizeof(stored), row + first, height,
+                column + done, width, out + first * pitch + done, pitch,
+            )
 
 
 cdef inline void weigh(
@@ -218,6 +259,8 @@ cdef inline void read(
 ) noexcept nogil:
     """Read a block, row by row. Codes come only from bytes, and float32 only from floats."""
     cdef bint signed_ = m.kind == ord("i")
+    if columns == 0:
+        return
     if m.kind == ord("f"):
         if working is not code_t:
             if m.itemsize == 8:

@@ -44,8 +44,9 @@ endif
 common_c_args = cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math')
 # Packed blocks are written as one type and loaded as another.
 common_c_args += cc.get_supported_arguments('-fno-strict-aliasing')
-# Cython writes out every pairing of two fused types, wanted or not.
-common_c_args += cc.get_supported_arguments('-Wno-unused-function')
+# Cython writes out every pairing of two fused types, wanted or not, and marks all shared code
+# inline, even that which must not be.
+common_c_args += cc.get_supported_arguments('-Wno-unused-function', '-Wno-attributes')
 cython_args = [
   '-I', meson.current_source_dir(),
   '-X', 'boundscheck=False,wraparound=False,initializedcheck=False,cdivision=True',

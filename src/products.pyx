@@ -7,7 +7,10 @@ of rows without the GIL; pcacore._linalg.products spreads the ranges over thread
 
 include "reader.pxi"
 include "square.pxi"
+include "accumulate.pxi"
 include "multiply.pxi"
+include "normal.pxi"
+include "quadratic.pxi"
 include "thin.pxi"
 include "centring.pxi"
 include "small.pxi"

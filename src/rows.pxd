@@ -64,6 +64,32 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexce
     return lane_sum(<f64v>((sums[0] + sums[1]) + (sums[2] + sums[3]))) + rest
 
 
+cdef inline double squared_length_as(
+    const realv* kind, const real* vector, Py_ssize_t size
+) noexcept nogil:
+    cdef realv[2] sums
+    cdef const realv* whole = <const realv*>vector
+    cdef Py_ssize_t count = size // lanes(kind), i
+    cdef double rest = 0
+    clear(&sums[0])
+    clear(&sums[1])
+    for i in range(0, count - 1, 2):
+        sums[0] += whole[i] * whole[i]
+        sums[1] += whole[i + 1] * whole[i + 1]
+    if count % 2:
+        sums[0] += whole[count - 1] * whole[count - 1]
+    for i in range(count * lanes(kind), size):
+        rest += vector[i] * vector[i]
+    return rest + lane_sum(<realv>(sums[0] + sums[1])) if count else rest
+
+
+cdef inline double squared_length(const real* vector, Py_ssize_t size) noexcept nogil:
+    if real is double:
+        return squared_length_as(<f64v*>NULL, vector, size)
+    else:
+        return squared_length_as(<f32v*>NULL, vector, size)
+
+
 cdef inline void rescale(double* vector, double factor, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(size):

@@ -1,16 +1,34 @@
 # The covariance or Gram solver in one call, for data so small that Python's own overhead would
-# be most of a fit. It takes only the plain case, and leaves every difficulty to the general path.
+# be much of a fit. It takes only the plain case, and leaves every difficulty to the general path.
 
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from matrix cimport Matrix, describe, read, transposed
-from rows cimport add_rows, dots, fix_sign, rescale
+from matrix cimport Matrix, describe, plain, read, transposed
+from rows cimport dot, fix_sign, project_out, rescale
 from scratch cimport Scratch, release, reserve, take
+from simd cimport f64v
+from strips cimport strips_for
 from symmetric cimport diagonalise, work_items
 
 from numpy import empty
+
+# Squaring resolves eigenvalues down to this share of the largest, with room to spare.
+cdef double PLAIN_SHARE = 1e-5
+# Centring about the first row may cancel this factor of the whole, or of a standardised column.
+cdef double MOST_CANCELLATION = 1e6, MOST_COLUMN_CANCELLATION = 1024
+
+cdef struct Small:
+    Matrix matrix
+    double weight, share, tie
+    bint center, standardize
+    Py_ssize_t count
+    double total
+    double* values
+    double* axes
+    double* frame
+    double* deviations
 
 
 cdef double* data_of(array) except NULL:
@@ -22,93 +40,147 @@ cdef double* data_of(array) except NULL:
     return data
 
 
-cdef bint find_frame(
-    Matrix* matrix, bint standardize, double* frame, double* deviations, double* sums
-) noexcept nogil:
-    """Centre `matrix` by filling `frame`. Return False if a column cannot be standardised."""
-    cdef Py_ssize_t n = matrix.rows, d = matrix.columns, j
-    cdef double scale
-    read(matrix, 0, 1, 0, d, frame, 0)
+cdef bint find_frame(Small* fit, double* sums) noexcept nogil:
+    """Put the matrix in its frame. Return False if that cannot be done accurately."""
+    cdef Py_ssize_t d = fit.matrix.columns, j
+    cdef double* frame = fit.frame
+    cdef double* squares = sums + d
+    cdef double spread, all_squares = 0, all_spread = 0
+    cdef Matrix unweighted = fit.matrix
+    unweighted.roots = NULL
+    read(&unweighted, 0, 1, 0, d, frame, 0)
     for j in range(d):
-        frame[d + j], frame[2 * d + j], sums[j], sums[d + j] = 1, 0, 0, 0
-    matrix.frame = frame
-    sum_columns(matrix, Range(0, n), sums, sums + d)
-    move_to_mean(frame, d, sums, n)
+        frame[d + j], frame[2 * d + j], sums[j], squares[j] = 1, 0, 0, 0
+    fit.matrix.frame = frame
+    sum_columns(&fit.matrix, Range(0, fit.matrix.rows), sums, squares)
+    move_to_mean(frame, d, sums, fit.weight)
     for j in range(d):
-        deviations[j] = sqrt(max(sums[d + j] - sums[j] * sums[j] / n, 0.0) / (n - 1))
-    for j in range(d if standardize else 0):
-        scale = 1 / deviations[j]
-        if not (1e-60 < scale < 1e60 and sums[d + j] * scale * scale < 1024 * n):
+        spread = max(squares[j] - sums[j] * sums[j] / fit.weight, 0.0)
+        fit.deviations[j] = sqrt(spread / (fit.weight - 1))
+    all_spread = dot(fit.deviations, fit.deviations, d) * fit.weight
+    for j in range(d):
+        all_squares += squares[j]
+    for j in range(d if fit.standardize else 0):
+        spread = fit.deviations[j] * fit.deviations[j] * fit.weight
+        if not (1e-100 < spread < 1e100 and squares[j] < MOST_COLUMN_CANCELLATION * spread):
             return False
-        frame[d + j] = scale
-        frame[2 * d + j] *= scale
+        frame[d + j] = 1 / fit.deviations[j]
+        frame[2 * d + j] *= frame[d + j]
+    for j in range(0 if fit.center else d):
+        frame[j] = frame[2 * d + j] = 0
+    return 1e-100 < all_spread and all_squares < MOST_CANCELLATION * all_spread
+
+
+cdef int combine_rows(
+    const Matrix* matrix, const double* weights, Py_ssize_t count, double* out
+) except -1 nogil:
+    """Set row r of `out` to the matrix's rows combined with row r of `weights`."""
+    cdef Py_ssize_t n = matrix.rows, d = matrix.columns
+    cdef Matrix columns = transposed(matrix), given = plain(weights, count, n, n)
+    cdef Matrix target = plain(out, count, d, d), zero = plain(<double*>&ZEROS[0], d, count, 0)
+    cdef Factor factor = Factor(strips_for(out, count, n), NULL, count, n)
+    cdef Scratch scratch
+    zero.column_stride = 0
+    reserve(&scratch, factor.strips.count * factor.strips.stride)
+    factor.strips.data = <char*>take(&scratch, 0)
+    fill(&factor, &given, <double*>NULL)
+    try:
+        multiply_rows(&columns, Range(0, d), &factor, out, <f64v*>NULL, zero, transposed(&target))
+    finally:
+        release(&scratch)
+    return 0
+
+
+cdef void complete(double* axes, Py_ssize_t count, Py_ssize_t width) noexcept nogil:
+    """Add an axis after `count` others: what they leave of the coordinate that they use least."""
+    cdef double* axis = <double*>memset(axes + count * width, 0, width * 8)
+    cdef Py_ssize_t least = 0, i, j
+    for i in range(count):
+        for j in range(width):
+            axis[j] += axes[i * width + j] * axes[i * width + j]
+    for j in range(width):
+        least = j if axis[j] < axis[least] * (1 - 1e-6) else least
+    memset(axis, 0, width * 8)
+    axis[least] = 1
+    project_out(axis, axes, count, width)
+    rescale(axis, 1 / sqrt(dot(axis, axis, width)), width)
+
+
+cdef int solve_small(Small* fit, Scratch* scratch) except -1 nogil:
+    """Return whether the fit was made."""
+    cdef Py_ssize_t n = fit.matrix.rows, d = fit.matrix.columns, size = min(n, d), i, j
+    cdef double* square = <double*>memset(take(scratch, size * size * 8), 0, size * size * 8)
+    cdef double* vectors = <double*>memset(take(scratch, size * size * 8), 0, size * 8)
+    cdef double* spectrum = <double*>take(scratch, size * 8)
+    cdef double* work = <double*>take(scratch, 0)
+    cdef Block whole = Block(Range(0, size), Range(0, size), Range(0, max(n, d)))
+    cdef double reached = 0
+    if not find_frame(fit, work):
+        return False
+    cdef Matrix shorter = fit.matrix if n < d else transposed(&fit.matrix)
+    add_block(&shorter, &whole, square, <f64v*>NULL, square, vectors)
+    for i in range(size):
+        fit.total += square[i * size + i]
+        for j in range(i):
+            square[i * size + j] = square[j * size + i]
+    if not (fit.total < 1e100 and diagonalise(square, size, fit.total, spectrum, vectors, work)):
+        return False
+    # Centring takes one dimension from data that is not tall, and that axis is any that is left.
+    cdef Py_ssize_t found = min(fit.count, n - fit.center)
+    for i in range(found if fit.share else 0):
+        reached += spectrum[i]
+        fit.count = found = i + 1
+        if reached > fit.share * fit.total:
+            break
+    if not spectrum[found - 1] > PLAIN_SHARE * spectrum[0]:
+        return False
+    memcpy(fit.values, spectrum, found * 8)
+    if n < d:
+        for i in range(found):
+            rescale(vectors + i * size, 1 / sqrt(spectrum[i]), size)
+        combine_rows(&fit.matrix, vectors, found, fit.axes)
+    else:
+        memcpy(fit.axes, vectors, found * d * 8)
+    if found < fit.count:
+        fit.values[found] = 0
+        complete(fit.axes, found, d)
+    for i in range(fit.count):
+        fix_sign(fit.axes + i * d, d, fit.tie)
     return True
 
 
-cdef double solve_small(
-    Matrix matrix, Py_ssize_t count, bint standardize, double least_share, double tie,
-    double* values, double* axes, double* frame, double* deviations,
-) except -1 nogil:
-    """Return the sum of squares, or 0 to decline."""
-    cdef Py_ssize_t d = matrix.columns, size = min(matrix.rows, d), depth = max(matrix.rows, d), i
-    cdef bint wide = matrix.rows < d
-    cdef double total = 0
-    cdef Scratch scratch
-    reserve(&scratch, (size * (depth + 2 * size + 1) + 2 * d + work_items(size)) * 8)
-    cdef double* centred = <double*>take(&scratch, size * depth * 8)
-    cdef double* square = <double*>take(&scratch, size * size * 8)
-    cdef double* vectors = <double*>take(&scratch, size * size * 8)
-    cdef double* spectrum = <double*>take(&scratch, size * 8)
-    cdef double* work = <double*>take(&scratch, 0)
-    if find_frame(&matrix, standardize, frame, deviations, work):
-        if not wide:
-            matrix = transposed(&matrix)
-        read(&matrix, 0, size, 0, depth, centred, depth)
-        for i in range(size):
-            dots(<const double*>centred + i * depth, <const double*>centred, depth, i + 1, depth,
-                 square + i * size)
-            total += square[i * size + i]
-    if not (
-        1e-100 < total < 1e100
-        and diagonalise(square, size, total, spectrum, vectors, work)
-        and spectrum[count - 1] > least_share * spectrum[0]
-    ):
-        release(&scratch)
-        return 0
-    memcpy(values, spectrum, count * 8)
-    for i in range(count):
-        if wide:
-            rescale(vectors + i * size, 1 / sqrt(values[i]), size)
-            memset(axes + i * d, 0, d * 8)
-            add_rows(axes + i * d, <const double*>vectors + i * size, <const double*>centred, d,
-                     size, d)
-        else:
-            memcpy(axes + i * d, vectors + i * size, d * 8)
-        fix_sign(axes + i * d, d, tie)
-    release(&scratch)
-    return total
-
-
-def fit_small(array, Py_ssize_t count, bint standardize, double least_share, double tie):
+def fit_small(
+    array, const double[::1] roots, double weight, bint center, bint standardize, Py_ssize_t count,
+    double share, double tie,
+):
     """Return the eigenvalues, axes, frame, column deviations and sum of squares, or None.
 
-    It declines data that is not finite or of extreme size, and a last eigenvalue below
-    `least_share` of the first.
+    There are `count` axes, at most the shorter side, or if `share` is not 0 the fewest that exceed
+    it. `roots` is None or the roots of the rows' positive weights, which sum to `weight`. It
+    declines data that is not finite or of extreme size, and eigenvalues too small to square.
     """
     cdef Py_buffer view
-    cdef Matrix matrix
-    cdef double total
-    cdef double* out[4]
-    describe(array, &view, &matrix)
+    cdef Small fit
+    cdef Scratch scratch
+    cdef bint made
+    describe(array, &view, &fit.matrix)
+    cdef Py_ssize_t width = fit.matrix.columns, size = min(fit.matrix.rows, width)
+    scratch.allocation = NULL
     try:
-        values, axes = empty(count), empty((count, matrix.columns))
-        frame, deviations = empty((3, matrix.columns)), empty(matrix.columns)
-        out[0], out[1] = data_of(values), data_of(axes)
-        out[2], out[3] = data_of(frame), data_of(deviations)
+        fit.weight, fit.share, fit.tie, fit.count, fit.total = weight, share, tie, count, 0
+        fit.center, fit.standardize = center, standardize
+        if roots is not None:
+            fit.matrix.roots = &roots[0]
+        values, axes = empty(count), empty((count, width))
+        frame, deviations = empty((3, width)), empty(width)
+        fit.values, fit.axes = data_of(values), data_of(axes)
+        fit.frame, fit.deviations = data_of(frame), data_of(deviations)
+        reserve(&scratch, (size * (2 * size + 1) + 2 * width + work_items(size)) * 8)
         with nogil:
-            total = solve_small(
-                matrix, count, standardize, least_share, tie, out[0], out[1], out[2], out[3]
-            )
+            made = solve_small(&fit, &scratch)
     finally:
+        release(&scratch)
         PyBuffer_Release(&view)
-    return (values, axes, frame, deviations, total) if total else None
+    if made and fit.count < count:
+        values, axes = values[: fit.count], axes[: fit.count].copy()
+    return (values, axes, frame, deviations, fit.total) if made else None

@@ -53,7 +53,7 @@ cdef void add_slab(
 
 cdef int add_block(
     const Matrix* matrix, const Block* block, const working* kind, const vector* lane_kind,
-    double[:, ::1] out, double[::1] out_sums,
+    double* out, double* out_sums,
 ) except -1 nogil:
     cdef Py_ssize_t rows = block.left.stop - block.left.start
     cdef Py_ssize_t columns = block.right.stop - block.right.start
@@ -93,7 +93,7 @@ cdef int add_block(
         for i in range(panel_height(block, panel, width)):
             at = block.left.start + i
             for j in range(max(first, at), min(first + width, block.right.stop)):
-                out[at, j] += totals[i * width + j - first] - bias * sums[i]
+                out[at * matrix.rows + j] += totals[i * width + j - first] - bias * sums[i]
         totals += round_up(panel_height(block, panel, width), TILE_ROWS) * width
     if diagonal:
         for i in range(rows):
@@ -111,13 +111,14 @@ def add_square(
     `left` and `right` are equal or disjoint ranges of rows. Equal ones also add their row sums.
     """
     cdef Block block = Block(Range(left[0], left[1]), Range(right[0], right[1]), Range(start, stop))
+    cdef double* square = &out[0, 0]
     with nogil:
         if reader.working == DOUBLE:
-            add_block(&reader.matrix, &block, <double*>NULL, <f64v*>NULL, out, sums)
+            add_block(&reader.matrix, &block, <double*>NULL, <f64v*>NULL, square, &sums[0])
         elif reader.working == SINGLE:
-            add_block(&reader.matrix, &block, <float*>NULL, <f32v*>NULL, out, sums)
+            add_block(&reader.matrix, &block, <float*>NULL, <f32v*>NULL, square, &sums[0])
         else:
-            add_block(&reader.matrix, &block, <code_t*>NULL, <i32v*>NULL, out, sums)
+            add_block(&reader.matrix, &block, <code_t*>NULL, <i32v*>NULL, square, &sums[0])
 
 
 def mirror(double[:, ::1] matrix):

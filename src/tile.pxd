@@ -6,7 +6,7 @@
 
 from simd cimport (
     STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, add_product, add_widened, biased, broadcast,
-    clear, i32v, lanes, prefetch, vector,
+    clear, i32v, lanes, prefetch, realv, separate_void, vector,
 )
 
 # Steps summed in the working precision. It keeps a tile's strips in the first-level cache,
@@ -23,6 +23,11 @@ cdef struct Tile:
     Py_ssize_t steps
     size_t ahead             # an address to prefetch, which moves on by `pace` at each step
     size_t pace
+
+cdef struct Target:
+    char* out
+    const char* base
+    Py_ssize_t out_row, base_row
 
 # A number of strips as a type, so that each gets its own unrolled loop.
 cdef struct OneStrip:
@@ -74,7 +79,8 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
             return
 
 
-cdef inline void add_fixed_tile(
+# Inlined among its callers' loops, a tile's sums would not stay in registers.
+cdef inline separate_void add_fixed_tile(
     const Tile* tile, const Width* width, const vector* kind, double* totals, Py_ssize_t pitch
 ) noexcept nogil:
     cdef vector sums[TILE_ROWS * TILE_VECTORS]
@@ -95,3 +101,34 @@ cdef inline void add_tile(
         add_fixed_tile(tile, <TwoStrips*>NULL, kind, totals, pitch)
     else:
         add_fixed_tile(tile, <OneStrip*>NULL, kind, totals, pitch)
+
+
+cdef inline separate_void store_fixed_tile(
+    const Tile* tile, const Width* width, const Target* target, realv* faults
+) noexcept nogil:
+    cdef realv sums[TILE_ROWS * TILE_VECTORS]
+    cdef realv value, zero, found
+    cdef Target to
+    cdef int row, v
+    multiply_tile(tile, width, &sums[0])
+    to = target[0]
+    for row in range(TILE_ROWS):
+        clear(&zero)
+        found = zero
+        for v in range(tile_vectors(width, faults)):
+            value = sums[row * TILE_VECTORS + v] + (<const realv*>(to.base + row * to.base_row))[v]
+            (<realv*>(to.out + row * to.out_row))[v] = value
+            add_product(&found, value, zero)
+        faults[row] += found
+
+
+cdef inline void store_tile(
+    const Tile* tile, Py_ssize_t strips, const Target* target, realv* faults
+) noexcept nogil:
+    """Write base + products. `faults`, one for each row, turn NaN if a value is not finite."""
+    if strips >= TILE_STRIPS:
+        store_fixed_tile(tile, <AllStrips*>NULL, target, faults)
+    elif strips == 2:
+        store_fixed_tile(tile, <TwoStrips*>NULL, target, faults)
+    else:
+        store_fixed_tile(tile, <OneStrip*>NULL, target, faults)

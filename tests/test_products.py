@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pcacore
 from pcacore import _kernels
 from pcacore._linalg import products
+from reference import ExactPCA, deviations
 from strategies import DTYPES, LAYOUTS, dtypes, layouts, lengths, make_matrix, seeds, stored_as
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -301,29 +302,51 @@ def test_centre_frame_keeps_the_digits_that_the_origin_cannot(width, distance, s
     assert_array_equal(exact(frame[0]) + exact(frame[2] / scales), means)
 
 
-@given(st.tuples(lengths(3), lengths()), dtypes, layouts, st.booleans(), seeds, st.data())
-def test_fit_small(shape, dtype, layout, standardize, seed, data):
+def fit_small(X, count, *, weights=None, center=True, standardize=False, share=0.0):
+    roots, weight = (None, len(X)) if weights is None else (np.sqrt(weights), weights.sum())
+    return _kernels.products.fit_small(X, roots, weight, center, standardize, count, share, 0.0)
+
+
+@given(st.tuples(lengths(3), lengths()), dtypes, layouts, *[st.booleans()] * 3, seeds, st.data())
+def test_fit_small(shape, dtype, layout, center, standardize, weighted, seed, data):
     X = make_matrix(shape, "flat", dtype, layout=layout, seed=seed)
-    count = data.draw(st.integers(1, min(shape[0] - 1, shape[1])))
-    found = _kernels.products.fit_small(X, count, standardize, 1e-6, 0.0)
-    C = X.astype(np.longdouble) - X[0]
-    C = (C - C.mean(axis=0)).astype(float)
-    if not C.any() or (standardize and not C.any(axis=0).all()):
+    weights = np.random.default_rng(seed).integers(1, 4, len(X)) if weighted else None
+    count = data.draw(st.integers(1, min(shape)))
+    found = fit_small(X, count, weights=weights, center=center, standardize=standardize)
+    rows = X if weights is None else np.repeat(X, weights, axis=0)
+    exact, spreads = ExactPCA(rows, center=center, standardize=standardize), deviations(rows)
+    if not spreads.any() or (standardize and not spreads.any(axis=0).all()):
         assert found is None
         return
-    C /= C.std(axis=0, ddof=1) if standardize else 1
-    expected = np.linalg.svd(C, compute_uv=False) ** 2
-    assert (found is None) == (expected[count - 1] <= 1e-6 * expected[0])
+    C, expected = exact.matrix, exact.singular_values**2
+    assert (found is None) == (expected[min(count, len(X) - center) - 1] <= 1e-5 * expected[0])
     if found:
-        values, axes, frame, deviations, total = found
-        assert_allclose(deviations, (X.astype(np.longdouble) - X[0]).std(axis=0, ddof=1), 1e-9)
+        values, axes, frame, column_deviations, total = found
+        assert_allclose(column_deviations, spreads.std(axis=0, ddof=1), 1e-9)
         assert_allclose(values, expected[:count], rtol=0, atol=1e-13 * expected[0])
         assert_allclose(total, expected.sum(), rtol=1e-13)
         assert np.abs(axes @ C.T @ C - values[:, None] * axes).max() <= 1e-9 * expected[0]
         assert np.abs(axes @ axes.T - np.eye(count)).max() <= 1e-9
         assert (axes.max(axis=1) >= -axes.min(axis=1)).all()
-        centred = read_all(_kernels.products.Reader(X, frame))
+        centred = read_all(_kernels.products.Reader(rows, frame))
         assert np.abs(centred - C).max() <= 1e-13 * np.abs(C).max()
+
+
+@given(readers(), st.integers(1, 20), st.integers(1, 3), seeds)
+def test_quadratic(case, count, across, seed):
+    (reader, A), rng = case, np.random.default_rng(seed)
+    axes, along = whole_numbers(rng, (count, A.shape[1])) / 16, rng.integers(0, 3, count) * 1.0
+    packed = _kernels.products.Packed(products.read(axes, reader.working_type))
+    out, by_axis = np.zeros(len(A)), np.ones(count)
+    left_out = _kernels.products.quadratic(
+        reader, packed, along, across, 0.5, out, 0, len(A), by_axis
+    )
+    squares, lengths = np.square(A @ axes.T), np.square(A).sum(axis=1)
+    rest = lengths - squares.sum(axis=1)
+    kept = rest >= 0.5 * lengths
+    assert_array_equal(out, np.where(kept, squares @ along + across * rest, np.nan))
+    assert_array_equal(by_axis, 1 + squares[kept].sum(axis=0))
+    assert left_out == np.count_nonzero(~kept)
 
 
 @pytest.mark.parametrize(
@@ -332,6 +355,6 @@ def test_fit_small(shape, dtype, layout, standardize, seed, data):
 )
 def test_fit_small_declines_a_difficult_column(rng, factor, standardize):
     X = rng.standard_normal((20, 4))
-    assert _kernels.products.fit_small(X, 4, standardize, 1e-6, 0.0)
+    assert fit_small(X, 4, standardize=standardize)
     X[:, 2] *= factor
-    assert _kernels.products.fit_small(X, 4, standardize, 1e-6, 0.0) is None
+    assert fit_small(X, 4, standardize=standardize) is None

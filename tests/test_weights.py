@@ -68,7 +68,7 @@ def test_rows_of_no_weight_have_no_effect_however_far_off(rng, store, standardiz
         ([1, 1, 1, np.nan, 1], "NaN at row 3"),
         (np.ones(4), r"shape \(5,\)"),
         (np.ones((5, 1)), r"shape \(5,\)"),
-        (np.full(5, 1e308), "at most"),
+        (np.full(5, 1e308), "counts over 1e.15 rows at row 0"),
     ],
 )
 def test_bad_weights_are_refused(weights, message):

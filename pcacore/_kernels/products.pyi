@@ -51,6 +51,24 @@ def add_normal(reader: Reader, vectors: Packed, start: int, stop: int, out: Doub
 def add_moments(reader: Reader, start: int, stop: int, out: Doubles) -> None: ...
 def subtract_outer(matrix: Doubles, a: Doubles, b: Doubles) -> None: ...
 def centre_frame(frame: Doubles, sums: Doubles, count: float) -> None: ...
+def quadratic(
+    left: Reader,
+    axes: Packed,
+    along: Doubles,
+    across: float,
+    least_share: float,
+    out: Doubles,
+    start: int,
+    stop: int,
+    by_axis: Doubles | None,
+) -> int: ...
 def fit_small(
-    array: Array, count: int, standardize: bool, least_share: float, tie: float
+    array: Array,
+    roots: Doubles | None,
+    weight: float,
+    center: bool,
+    standardize: bool,
+    count: int,
+    share: float,
+    tie: float,
 ) -> tuple[Doubles, Doubles, Doubles, Doubles, float] | None: ...

@@ -8,6 +8,7 @@ from pcacore import _kernels
 from pcacore._checks import explain_non_finite
 from pcacore._linalg import products
 from pcacore._linalg.compressed import Compressed
+from pcacore._linalg.frame import frame_at
 from pcacore._linalg.sparse import FramedSparse, suits_float32
 from pcacore._machine import require_memory
 from pcacore._types import Array, Doubles
@@ -31,6 +32,7 @@ class AffineMap:
         dtype: np.dtype[Any],
     ) -> None:
         self._rows = matrix if transpose else matrix.T
+        self._packed = products.KeptPacked(self._rows)
         self._frame, self._dtype = frame, dtype
         self._base = np.zeros((1, 1)) if base is None else base[None]
         self._thin = _kernels.products.Thin(matrix, transpose, frame, base, dtype).apply
@@ -46,10 +48,12 @@ class AffineMap:
         return out
 
     def apply_to_sparse(self, matrix: Compressed, far: Array) -> Array:
-        """Map sparse rows in a frame, with no base. The columns `far` are centred as dense."""
-        assert self._frame is not None
-        out = np.zeros(self._result_shape(len(matrix)), self._dtype)
-        frame = self._frame.astype(np.float64, copy=False)
+        """Map sparse rows. In a frame, the columns `far` are centred as dense."""
+        out = np.full(self._result_shape(len(matrix)), self._base, self._dtype)
+        if self._frame is None:
+            frame, far = frame_at(0, matrix.shape[1]), far[:0]
+        else:
+            frame = self._frame.astype(np.float64, copy=False)
         working = self._rows.dtype.char if matrix.by_rows or suits_float32(matrix) else "d"
         if len(matrix):
             with np.errstate(over="ignore", invalid="ignore"):
@@ -69,5 +73,4 @@ class AffineMap:
         shape, working = self._result_shape(len(array)), self._rows.dtype.char
         out = np.empty(shape, self._dtype) if out is None else out
         left = _kernels.products.Reader(array, self._frame, working)
-        right = products.read(self._rows, working)
-        return out, products.multiply_into(out, left, right, self._base)
+        return out, products.multiply_packed(out, left, self._packed(), self._base)

@@ -9,6 +9,9 @@ import numpy as np
 from pcacore._types import Array, Doubles
 
 ORIGIN, SCALE, OFFSET = range(3)
+# A column with a share p of non-zeros has a squared mean of at most p / (1 - p) variances.
+MOST_FILLED = 0.9
+_SAFE_REACH = 1e30
 
 
 def frame_at(origin: Array | float, width: int) -> Doubles:
@@ -38,7 +41,12 @@ def reciprocal_power_of_two(reach: Doubles) -> Doubles:
 
 def safe_scales(reach: Doubles) -> Doubles:
     """Return exact factors that make each `reach` safe to square twice: 1 where it is already."""
-    return np.where((reach > 1e-30) & (reach < 1e30), 1.0, reciprocal_power_of_two(reach))
+    unsafe = (reach > _SAFE_REACH) | ((reach > 0) & (reach < 1 / _SAFE_REACH))
+    return np.where(unsafe, reciprocal_power_of_two(reach), 1) if unsafe.any() else unsafe + 1.0
+
+
+def safe_scale(reach: float) -> float:
+    return 1.0 if 1 / _SAFE_REACH < reach < _SAFE_REACH else float(safe_scales(np.array(reach)))
 
 
 def refuse_too_large(reach: Doubles, most: float = 1e300) -> None:
@@ -54,3 +62,16 @@ def refuse_too_small(reach: Doubles, each: bool) -> None:
     deciding = reach if each else np.where(reach == reach.max(), reach, 0)
     if (tiny := (deciding > 0) & (deciding < 1e-280)).any():
         raise ValueError(f"column {np.argmax(tiny)} of X varies by less than 1e-280; rescale it")
+
+
+def far_columns(frame: Doubles, deviations: Doubles) -> Array:
+    """Return the columns whose mean is too large to subtract after multiplying."""
+    reach = (MOST_FILLED / (1 - MOST_FILLED)) ** 0.5 * deviations
+    return np.flatnonzero(np.abs(frame[ORIGIN]) > reach)
+
+
+def is_near_zero(frame: Doubles, deviations: Doubles, most: float) -> bool:
+    """Whether the mean, as a whole, is within `most` times the rows' typical distance from it."""
+    with np.errstate(all="ignore"):
+        means, spreads = frame[ORIGIN] * frame[SCALE], deviations * frame[SCALE]
+        return bool(np.square(means).sum() < most * most * np.square(spreads).sum() < np.inf)

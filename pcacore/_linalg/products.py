@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from math import isqrt
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from pcacore._linalg.frame import in_float32
 from pcacore._types import Array, Doubles
 
 if TYPE_CHECKING:
-    from pcacore._kernels.products import Reader
+    from pcacore._kernels.products import Packed, Reader
 
 # Fetching one value from memory, and converting it.
 READ_COST = 16.0
@@ -57,17 +58,32 @@ def multiply_into(out: Array, left: Reader, right: Reader, base: Doubles = _NOTH
     if left.rows < right.rows and left.columns > left.rows:
         # Packing is the dearer way to read a factor, so the smaller one gets it.
         out, left, right, base = out.T, right, left, base.T
-    kernels = _kernels.products
-    packed = kernels.Packed(right)
-    row_cost = left.columns * (right.rows * multiply_add_cost(left.working_type) + READ_COST)
-    return all(
-        _pool.map_ranges(
-            lambda start, stop: kernels.multiply(left, packed, base, out, start, stop),
-            left.rows,
-            row_cost + right.rows * READ_COST,
-            unit=8,
-        )
-    )
+    return multiply_packed(out, left, _kernels.products.Packed(right), base)
+
+
+def row_cost(left: Reader, count: int) -> float:
+    """The cost of multiplying one row by `count` vectors, and writing the results."""
+    per_value = count * multiply_add_cost(left.working_type) + READ_COST
+    return left.columns * per_value + count * READ_COST
+
+
+def multiply_packed(out: Array, left: Reader, right: Packed, base: Doubles) -> bool:
+    work = partial(_kernels.products.multiply, left, right, base, out)
+    return all(_pool.map_ranges(work, left.rows, row_cost(left, out.shape[1]), 8))
+
+
+class KeptPacked:
+    """Rows that are packed when first used, and not again."""
+
+    def __init__(self, rows: Array) -> None:
+        self._rows = rows
+        self._by_isa: dict[str, Packed] = {}
+
+    def __call__(self) -> Packed:
+        if (found := self._by_isa.get(_kernels.isa)) is None:
+            found = _kernels.products.Packed(read(self._rows, self._rows.dtype.char))
+            self._by_isa[_kernels.isa] = found
+        return found
 
 
 def multiply(left: Reader, right: Reader) -> Doubles:

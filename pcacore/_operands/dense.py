@@ -11,9 +11,8 @@ import numpy as np
 from pcacore import _pool
 from pcacore._checks import FLOAT64, result_type
 from pcacore._linalg import products
-from pcacore._linalg.basis import lengths
 from pcacore._linalg.eigen import all_eigenpairs
-from pcacore._linalg.frame import centre_of, frame_at
+from pcacore._linalg.frame import centre_of, frame_at, is_near_zero
 from pcacore._operands import exact
 from pcacore._operands.base import USUAL_DECAY, Operand
 from pcacore._operands.measure import Measurement
@@ -81,9 +80,8 @@ class DenseOperand(Operand):
         columns, plain = self.columns, self.roots is None and not self.standardize
         if self._array.dtype != FLOAT64 or not plain or columns.unit != 1:
             return None
-        mean = centre_of(columns.frame)[None]
-        reach = _MOST_LATE_CENTRING * (columns.total / self.shape[0]) ** 0.5
-        return mean if np.abs(mean).max() <= reach and lengths(mean)[0] <= reach else None
+        near = is_near_zero(columns.frame, columns.deviations, _MOST_LATE_CENTRING)
+        return centre_of(columns.frame)[None] if near else None
 
     def projected_square(self, vectors: Doubles, transposed: bool) -> Doubles:
         count, length = len(vectors), self.shape[transposed]

@@ -15,12 +15,10 @@ from pcacore._linalg.frame import (
     centre_of,
     refuse_too_large,
     refuse_too_small,
+    safe_scale,
     safe_scales,
 )
-from pcacore._types import Array, Doubles
-
-# A column with a share p of non-zeros has a squared mean of at most p / (1 - p) variances.
-MOST_FILLED = 0.9
+from pcacore._types import Doubles
 
 
 class Columns(NamedTuple):
@@ -33,11 +31,6 @@ class Columns(NamedTuple):
     total: float
     unit: float
     deviations: Doubles
-
-    def far(self) -> Array:
-        """Return the columns whose mean is too large to subtract after multiplying."""
-        reach = (MOST_FILLED / (1 - MOST_FILLED)) ** 0.5 * self.deviations
-        return np.flatnonzero(np.abs(self.frame[ORIGIN]) > reach)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,23 +52,25 @@ class Moments:
     def columns(self, center: bool, standardize: bool) -> Columns:
         spreads = deviations = self._deviations(self.count - 1)
         refuse_too_small(deviations, standardize)
-        scales = np.ones(len(deviations))
+        scales: Doubles | float = 1.0
         if standardize:
-            np.divide(1, deviations, out=scales, where=deviations > 0)
-            spreads = np.sign(deviations)
+            scales, spreads = 1 / np.where(deviations > 0, deviations, 1), np.sign(deviations)
         if not center:
-            means = centre_of(self.frame) * scales
-            spreads = np.hypot(spreads, means * (self.count / (self.count - 1)) ** 0.5)
-        unit = float(safe_scales(spreads.max()))
+            means = np.abs(centre_of(self.frame)) * scales * (self.count / (self.count - 1)) ** 0.5
+            spreads = np.concatenate([spreads, means])
+        unit = safe_scale(float(spreads.max()))
         frame = self._frame_with(scales * unit)
         if not center:
             frame[ORIGIN] = frame[OFFSET] = 0
         total = (self.count - 1) * float(np.square(spreads * unit).sum())
         return Columns(frame, total, unit, deviations)
 
-    def _frame_with(self, scales: Doubles) -> Doubles:
-        offsets = self.frame[OFFSET] / self.frame[SCALE] * scales
-        return np.array([self.frame[ORIGIN], scales, offsets])
+    def _frame_with(self, scales: Doubles | float) -> Doubles:
+        frame = self.frame.copy()
+        frame[OFFSET] /= frame[SCALE]
+        frame[OFFSET] *= scales
+        frame[SCALE] = scales
+        return frame
 
     def _factors(self, scales: Doubles) -> Doubles:
         # A constant column's scale says nothing, and may be too far from the new one to divide.
@@ -84,9 +79,9 @@ class Moments:
 
     def _products_with(self, scales: Doubles) -> Doubles:
         assert self.products is not None
-        factors = self._factors(scales)
-        if (factors == 1).all():
+        if (scales == self.frame[SCALE]).all():
             return self.products
+        factors = self._factors(scales)
         scaled: Doubles = self.products * factors
         scaled *= factors[:, None]
         return scaled

@@ -9,11 +9,18 @@ from pcacore import _kernels, _pool
 from pcacore._checks import result_type
 from pcacore._linalg import products, sparse
 from pcacore._linalg.compressed import Compressed
-from pcacore._linalg.frame import SCALE, frame_at, refuse_too_large, safe_scales
+from pcacore._linalg.frame import (
+    MOST_FILLED,
+    SCALE,
+    far_columns,
+    frame_at,
+    refuse_too_large,
+    safe_scales,
+)
 from pcacore._machine import require_memory
 from pcacore._operands.base import SAFE_SQUARES, Operand
 from pcacore._operands.measure import Measurement
-from pcacore._operands.moments import MOST_FILLED, Moments
+from pcacore._operands.moments import Moments
 from pcacore._types import Array, Doubles
 
 # Products are summed before they are scaled, which takes some headroom.
@@ -84,7 +91,7 @@ class SparseOperand(Operand):
     def _in_frame(self) -> sparse.FramedSparse:
         if self._framed is None:
             columns = self.columns
-            full = self._full or self._take_out(columns.far())
+            full = self._full or self._take_out(far_columns(columns.frame, columns.deviations))
             self._framed = sparse.FramedSparse(self._matrix, columns.frame, self.roots, *full)
         return self._framed
 

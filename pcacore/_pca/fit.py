@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pcacore._checks import FLOAT64, finite_result, result_type
+from pcacore._checks import FLOAT64, result_type
 from pcacore._linalg.affine import AffineMap
 from pcacore._linalg.basis import lengths
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.frame import SCALE, centre_of
 from pcacore._operands.local import Local
-from pcacore._operands.moments import Columns
-from pcacore._pca.residuals import mean_square_errors
 from pcacore._pca.subspace import Subspace
 from pcacore._solvers.problem import TOLERANCES
 from pcacore._types import Array, Doubles, Typed
@@ -52,23 +50,18 @@ class Fit:
     def subspace(self) -> Subspace:
         frame = self.frame.copy()
         frame[SCALE:] /= self.unit
-        far = Columns(self.frame, self.total, self.unit, self.column_deviations).far()
-        return Subspace(self.axes, frame, self.standardized, far)
-
-    @cached_property
-    def _maps(self) -> dict[tuple[bool, bool, np.dtype[Any]], AffineMap]:
-        return {}
+        return Subspace(self.axes, frame, self.standardized, self.column_deviations)
 
     def map(self, inverse: bool, whiten: bool, array: Typed) -> AffineMap:
         """Return the map to scores, or back. It is kept, since callers often send single rows."""
-        found = self._maps.get((inverse, whiten, array.dtype))
+        found: AffineMap | None = self.kept.get((inverse, whiten, array.dtype))
         if found is None:
             dtype = result_type(array)
             if inverse:
                 found = self.subspace.restoration(dtype, self.deviations if whiten else None)
             else:
                 found = self.subspace.projection(dtype, self.whitening if whiten else None)
-            self._maps[inverse, whiten, array.dtype] = found
+            self.kept[inverse, whiten, array.dtype] = found
         return found
 
     @cached_property
@@ -115,8 +108,8 @@ class Fit:
         solved = self._solver_error**2 * self.total
         return self.unexplained > max(solved, float(np.square(self._column_errors).sum()))
 
-    def scores(self, data: Local, whiten: bool | None = None) -> Array:
-        projection = self.map(False, self.whitened if whiten is None else whiten, data)
+    def scores(self, data: Local) -> Array:
+        projection = self.map(False, self.whitened, data)
         if isinstance(data, Compressed):
             return projection.apply_to_sparse(data, self.subspace.far)
         return projection.apply(data)
@@ -125,11 +118,7 @@ class Fit:
         array = scores.matrix.toarray() if isinstance(scores, Compressed) else scores
         return self.map(True, self.whitened, array).apply(array)
 
-    def errors(self, data: Local) -> Array:
-        return finite_result(mean_square_errors(self.subspace, data), data)
-
-    def distances(self, data: Local) -> Array:
-        scores = self.scores(data, whiten=True)
-        with np.errstate(over="ignore"):
-            squares = np.einsum("ij,ij->i", scores, scores, dtype=np.float64)
-        return finite_result(np.sqrt(squares), data)
+    @cached_property
+    def kept(self) -> dict[object, Any]:
+        """Whatever else has been worked out from this fit, and is worth keeping."""
+        return {}

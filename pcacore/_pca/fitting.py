@@ -9,6 +9,7 @@ import numpy as np
 from pcacore import _kernels
 from pcacore._checks import FLOAT32, FLOAT64, result_type
 from pcacore._errors import NotFittedError
+from pcacore._linalg.products import READ_COST
 from pcacore._operands.base import Operand
 from pcacore._operands.kinds import Data, map_rows, operand_of
 from pcacore._operands.moments import Columns
@@ -16,19 +17,17 @@ from pcacore._operands.summary import SummaryOperand
 from pcacore._pca.fit import Fit
 from pcacore._pca.options import Options
 from pcacore._pca.rank import most_likely_rank, parse_n_components
-from pcacore._pca.residuals import mean_square_errors
+from pcacore._pca.residuals import squared_residuals
 from pcacore._pca.stream import Stream
 from pcacore._pca.subspace import Subspace
 from pcacore._solvers.decompose import decompose
-from pcacore._solvers.problem import EPSILON
+from pcacore._solvers.problem import EPSILON, share_to_exceed
 from pcacore._types import Array, Doubles
 
 # By item size: entries of an axis within this share of the largest tie for deciding its sign.
 SIGN_TIE = {8: 1e-6, 4: 2e-4}
-# Data that fits in the second-level cache, with a side this short, takes one kernel call.
-_SMALL_ITEMS, _SMALL_SIDE = 2**16, 64
-# Squaring resolves eigenvalues down to this share of the largest, with room to spare.
-_PLAIN_SHARE = 1e-5
+# A fit of no more than this cost, with a side this short, takes one kernel call.
+_SMALL_COST, _SMALL_SIDE = 1.6e7, 64
 # Below this share of the total, the variance left out is measured, not found by subtraction.
 _LEAST_DIFFERENCE = 1e-8
 _LEAST_WEIGHT = 2 - 1e-6
@@ -75,23 +74,22 @@ def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
         source = _Source(int(np.count_nonzero(weights)), whole(weights.sum()), dtype, epsilon, 0.0)
         if source.weight < _LEAST_WEIGHT:
             raise ValueError(_too_little_weight(source.weight))
-    count, fraction = _wanted(options, n, source.weight, d)
-    solution = None
-    if isinstance(data, np.ndarray) and weights is None and fraction is None:
-        solution = _solve_if_small(data, count, options)
+    wanted, solution = _wanted(options, n, source.weight, d), None
+    if isinstance(data, np.ndarray):
+        solution = _solve_if_small(data, weights, source, wanted, options)
     if solution is None:
         operand = operand_of(data, bool(options.center), bool(options.standardize), weights)
-        solution = _solve(operand, count, fraction, options.solver)
+        solution = _solve(operand, *wanted, options.solver)
 
     values, axes, columns, _ = solution
     rank = min(n - options.center, d)
     unexplained = _difference(columns, values, rank)
     if len(values) < rank and unexplained < _LEAST_DIFFERENCE * columns.total:
-        measure = partial(mean_square_errors, Subspace(axes, columns.frame, False, columns.far()))
-        errors = np.asarray(map_rows(data, measure), FLOAT64)
+        subspace = Subspace(axes, columns.frame, False, columns.deviations)
+        squares = np.asarray(map_rows(data, partial(squared_residuals, subspace)), FLOAT64)
         if weights is not None:
-            errors = errors[weights > 0] * weights[weights > 0]
-        unexplained = float(errors.sum()) * d
+            squares = squares[weights > 0] * weights[weights > 0]
+        unexplained = float(squares.sum())
     return _as_fit(solution, unexplained, source, options)
 
 
@@ -122,14 +120,29 @@ def _wanted(options: Options, rows: int, count: float, width: int) -> tuple[int,
     return min(most, rows) if options.n_components is None or fraction else most, fraction
 
 
-def _solve_if_small(array: Array, count: int, options: Options) -> _Solution | None:
-    n, d = array.shape
-    if n * d > _SMALL_ITEMS or min(n, d) > _SMALL_SIDE:
+def _solve_if_small(
+    array: Array,
+    weights: Doubles | None,
+    source: _Source,
+    wanted: tuple[int, float | None],
+    options: Options,
+) -> _Solution | None:
+    (n, d), (count, fraction) = array.shape, wanted
+    side = min(n, d)
+    if side > _SMALL_SIDE or n * d * (side / 2 + 2 * READ_COST) > _SMALL_COST:
         return None
-    if options.solver != "auto" or not options.center:
+    if options.solver != "auto" or source.rows < n or count > side:
         return None
-    tie = SIGN_TIE[result_type(array).itemsize]
-    found = _kernels.products.fit_small(array, count, options.standardize, _PLAIN_SHARE, tie)
+    found = _kernels.products.fit_small(
+        array,
+        None if weights is None else np.sqrt(weights),
+        source.weight,
+        options.center,
+        options.standardize,
+        count,
+        share_to_exceed(fraction, source.dtype) if fraction else 0,
+        SIGN_TIE[source.dtype.itemsize],
+    )
     if found is None:
         return None
     values, axes, frame, deviations, total = found

@@ -13,9 +13,8 @@ from pcacore._model import Fitting
 from pcacore._operands.kinds import Data, as_data, map_rows, sum_rows
 from pcacore._pca.fit import Fit
 from pcacore._pca.fitting import fit_data, fit_stream, whole
-from pcacore._pca.likelihood import log_densities
+from pcacore._pca.measures import distances, error_sums, errors, log_densities
 from pcacore._pca.options import Settings, check_options, check_stream_options
-from pcacore._pca.residuals import error_sums
 from pcacore._pca.stream import Stream
 from pcacore._types import Array
 
@@ -298,7 +297,7 @@ class PCA(Fitting[Fit]):
             The mean squared difference between a row and its reconstruction, in X's units.
         """
         fit, data = self._rows(X)
-        return map_rows(data, fit.errors)
+        return map_rows(data, partial(errors, fit))
 
     def error_curve(self, X: Matrix) -> Array:
         """Measure the reconstruction error against the number of components.
@@ -315,9 +314,7 @@ class PCA(Fitting[Fit]):
         fit, data = self._rows(X, sized=True)
         count = _rows_to_average(data)
         with np.errstate(over="ignore", invalid="ignore"):
-            curve = (sum_rows(data, partial(error_sums, fit.subspace)) / count).astype(
-                result_type(data)
-            )
+            curve = (sum_rows(data, partial(error_sums, fit)) / count).astype(result_type(data))
         if not np.isfinite(curve).all():
             raise ValueError(f"X is too large: its squared error overflows {curve.dtype}")
         return curve
@@ -335,7 +332,7 @@ class PCA(Fitting[Fit]):
             The length of the whitened scores. Directions with no variance count as 0.
         """
         fit, data = self._rows(X)
-        return map_rows(data, fit.distances)
+        return map_rows(data, partial(distances, fit))
 
     def score_samples(self, X: Matrix) -> Array:
         """Compute each row's log-likelihood under probabilistic PCA.

@@ -18,7 +18,7 @@ from pcacore._types import Array, Doubles
 
 _BLOCK_ITEMS, _SPARSE_BLOCK_ITEMS = 2**17, 2**21
 # A squared residual under this share of the terms that it is the difference of is formed directly.
-_LEAST_RESIDUAL = 1e-4
+LEAST_RESIDUAL = 1e-4
 # The same goes for a column with this share of its direction inside the subspace.
 _DOMINANT_SHARE = 0.5
 
@@ -114,7 +114,7 @@ class Residuals:
             block *= direct_units
             squares += squared_lengths(block)
             across += products.inner(block, axes[:, direct] * direct_units)
-        unsure = np.flatnonzero(~(squares >= _LEAST_RESIDUAL * terms))
+        unsure = np.flatnonzero(~(squares >= LEAST_RESIDUAL * terms))
         if len(unsure):
             some = Compressed(rows.matrix[unsure])
             redone = self._map_dense(some, some.dense_rows, lambda split: split)
@@ -126,30 +126,25 @@ class Residuals:
         return Split(scores, squares, across)
 
 
-def _input_units(subspace: Subspace) -> Doubles | float:
-    return 1 / subspace.frame[SCALE] if subspace.standardized else 1.0
+def squared_residuals(subspace: Subspace, data: Local) -> Doubles:
+    """Return each row's squared distance from the subspace, undoing any standardising."""
+    residuals = Residuals(subspace, 1 / subspace.frame[SCALE] if subspace.standardized else 1.0)
+    return np.concatenate(residuals.map(data, lambda split: split.squares))
 
 
-def mean_square_errors(subspace: Subspace, data: Local) -> Doubles:
-    """Return each row's mean squared distance from the subspace, in the input's units."""
-    residuals = Residuals(subspace, _input_units(subspace))
-    return np.concatenate(residuals.map(data, lambda split: split.squares / data.shape[1]))
+def skewed_increments(subspace: Subspace, data: Local) -> Doubles:
+    """Return what dropping each axis adds to the squared residuals once all later ones are gone.
 
-
-def error_sums(subspace: Subspace, data: Local) -> Doubles:
-    """Return the sum of `mean_square_errors` with none, one, ... and all of the axes."""
-    residuals = Residuals(subspace, _input_units(subspace), subspace.standardized)
+    Their own sum comes last. In the input's units, standardised axes are no longer orthogonal.
+    """
+    residuals = Residuals(subspace, 1 / subspace.frame[SCALE], with_across=True)
 
     def increments(split: Split) -> Doubles:
-        """What dropping each axis adds once all later ones are gone, then the residual."""
         scores, squares, across = split
-        if not subspace.standardized or across is None:
-            return np.append(np.square(scores).sum(axis=0), squares.sum())
-        # In the input's units, standardised axes are no longer orthogonal.
+        assert across is not None
         pairs = products.inner(scores.T, scores.T) * residuals.overlaps
         crossed = np.triu(pairs, 1).sum(axis=1) + (across * scores).sum(axis=0)
         return np.append(pairs.diagonal() + 2 * crossed, squares.sum())
 
-    total = np.sum(residuals.map(data, increments), axis=0)
-    curve: Doubles = np.maximum(np.cumsum(total[::-1])[::-1], 0) / data.shape[1]
-    return curve
+    total: Doubles = np.sum(residuals.map(data, increments), axis=0)
+    return total

@@ -8,29 +8,37 @@ from typing import Any
 import numpy as np
 
 from pcacore._checks import FLOAT32, FLOAT64
+from pcacore._linalg import products
 from pcacore._linalg.affine import AffineMap
-from pcacore._linalg.frame import SCALE, centre_of, in_float32
+from pcacore._linalg.frame import SCALE, centre_of, far_columns, in_float32, is_near_zero
 from pcacore._types import Array, Doubles
 
-_NO_COLUMNS = np.empty(0, np.intp)
+# A mean within this many times the rows' spread may be subtracted after multiplying. That adds
+# about as much error as storing the rows did, and lets floats be multiplied where they lie.
+_MOST_LATE_CENTRING = {FLOAT32: 4, FLOAT64: 32}
 
 
 class Subspace:
     """Orthonormal `axes` (rows) in a `frame`, which centres and standardises the input.
 
-    `far` lists the columns whose mean is large beside their spread.
+    `deviations` are those of the training data's columns, if they are known.
     """
 
     def __init__(
-        self, axes: Array, frame: Doubles, standardized: bool, far: Array = _NO_COLUMNS
+        self, axes: Array, frame: Doubles, standardized: bool, deviations: Doubles | None = None
     ) -> None:
-        self.axes, self.frame, self.standardized, self.far = axes, frame, standardized, far
+        self.axes, self.frame, self.standardized = axes, frame, standardized
+        self._deviations = np.zeros(frame.shape[1]) if deviations is None else deviations
+
+    @cached_property
+    def far(self) -> Array:
+        return far_columns(self.frame, self._deviations)
 
     @cached_property
     def axes64(self) -> Doubles:
         return self.axes.astype(FLOAT64, copy=False)
 
-    def _working_copies(self, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    def working_copies(self, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         """Return the axes and the frame, in float32 if the results are and the scales allow."""
         if dtype == self.axes.dtype == FLOAT32 and np.abs(np.log10(self.frame[SCALE])).max() < 30:
             return self.axes, in_float32(self.frame)
@@ -40,20 +48,29 @@ class Subspace:
         """Return the map from rows to their coordinates, each axis times its factor."""
         if factors is not None:
             return self.mapping(self.axes * factors[:, None], dtype)
-        axes, frame = self._working_copies(dtype)
-        return AffineMap(axes, True, frame, None, dtype)
+        return self._map(*self.working_copies(dtype), dtype)
 
     def restoration(self, dtype: np.dtype[Any], factors: Doubles | None) -> AffineMap:
         """Return the map from coordinates, each times its factor, back to rows."""
         if self.standardized or factors is not None:
             weights = 1 if factors is None else factors[:, None]
             return self.mapping_back(self.axes / self.frame[SCALE] * weights, dtype)
-        return AffineMap(self._working_copies(dtype)[0], False, None, centre_of(self.frame), dtype)
+        return AffineMap(self.working_copies(dtype)[0], False, None, centre_of(self.frame), dtype)
 
     def mapping(self, vectors: Doubles, dtype: np.dtype[Any]) -> AffineMap:
         """Return the map from rows, in the frame, to their products with `vectors`."""
-        vectors, frame = self._narrowed(vectors, dtype)
-        return AffineMap(vectors, True, frame, None, dtype)
+        return self._map(*self._narrowed(vectors, dtype), dtype)
+
+    def _map(self, vectors: Array, frame: Array, dtype: np.dtype[Any]) -> AffineMap:
+        near = is_near_zero(self.frame, self._deviations, _MOST_LATE_CENTRING[vectors.dtype])
+        if not near or (
+            self.standardized and not 1e-8 < frame[SCALE].min() <= frame[SCALE].max() < 1e8
+        ):
+            return AffineMap(vectors, True, frame, None, dtype)
+        if self.standardized:
+            vectors = vectors * frame[SCALE]
+        base = products.inner(-centre_of(self.frame)[None], vectors)[0]
+        return AffineMap(vectors, True, None, base, dtype)
 
     def mapping_back(self, vectors: Doubles, dtype: np.dtype[Any]) -> AffineMap:
         """Return the map from weights to the mean plus that combination of `vectors`."""
@@ -62,7 +79,7 @@ class Subspace:
 
     def _narrowed(self, vectors: Doubles, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         """Return `vectors` and the frame, in float32 if the axes would be and the values fit."""
-        frame = self._working_copies(dtype)[1]
+        frame = self.working_copies(dtype)[1]
         if frame.dtype == FLOAT32 and 1e-20 < np.abs(vectors).max() < 1e30:
             return vectors.astype(FLOAT32), frame
         return vectors, self.frame

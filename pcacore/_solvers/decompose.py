@@ -37,15 +37,15 @@ def decompose(
         problem, pairs, name = _solve(operand, limit, fraction, solver)
     values, vectors = np.maximum(pairs.values, 0), pairs.vectors
     sound = len(values)
+    if fraction is None and count > limit:
+        values = np.concatenate([values, np.zeros(count - limit)])
+        vectors = np.concatenate([vectors, np.zeros((count - limit, problem.size))])
     if problem.transposed:
         # The axes are Cᵀu/σ. Dividing by a small σ magnifies errors, so those are mended.
         singular = np.sqrt(values)
         vectors = operand.times(vectors / np.where(singular > 0, singular, inf)[:, None], True)
         least = 10 * problem.noise(values[0]) / problem.tolerance.residual
         sound = int(np.count_nonzero(values > least))
-    if fraction is None and count > limit:
-        values = np.concatenate([values, np.zeros(count - limit)])
-        vectors = np.concatenate([vectors, np.zeros((count - limit, d))])
     orthonormalize(vectors, sound)
     return Eigenpairs(values, vectors), name
 

@@ -25,6 +25,11 @@ _STREAM_TOLERANCES = {FLOAT64: Tolerance(1.0, 1e-13, 1e-13), FLOAT32: Tolerance(
 EPSILON = {FLOAT64: 2.0**-52, FLOAT32: 2.0**-23}
 
 
+def share_to_exceed(fraction: float, dtype: np.dtype[Any]) -> float:
+    """Add a margin, which keeps a share that equals the fraction from passing by rounding."""
+    return fraction + min(TOLERANCES[dtype].absolute, (1 - fraction) / 2)
+
+
 class Eigenpairs(NamedTuple):
     """Squared singular values, largest first, and their vectors as rows."""
 
@@ -68,10 +73,7 @@ class Problem:
         total = self.operand.columns.total
         if total == 0:
             return 1
-        # The margin keeps a share that equals the fraction from passing by rounding.
-        share = self.fraction + min(
-            TOLERANCES[self.operand.dtype].absolute, (1 - self.fraction) / 2
-        )
+        share = share_to_exceed(self.fraction, self.operand.dtype)
         reached = np.cumsum(np.maximum(values, 0))
         return min(int(np.searchsorted(reached, share * total, "right")) + 1, self.limit)
 

@@ -1,0 +1,218 @@
+# A streamed matrix times a packed one, a block at a time, into float64 totals.
+
+cimport cython
+from libc.string cimport memset
+
+from lookahead cimport Lookahead, look_ahead, share_with
+from matrix cimport Matrix, read, reads_by_row, transposed
+from rows cimport add_rows, dots, squared_length
+from scratch cimport Scratch, release, reserve, take
+from simd cimport STRIP_BYTES, TILE_ROWS, TILE_STRIPS, ceil_div, lanes, real, realv, round_up
+from strips cimport Strips, pack, strips_for
+from tile cimport TILE_DEPTH, Tile, add_tile
+
+cdef enum:
+    # A block of the streamed matrix is up to LINES lines of LINE_ITEMS along its contiguous axis.
+    LINES = 32
+    LINE_ITEMS = 512
+    LINE_PADDING = 16
+    BLOCK_BYTES = LINES * (LINE_ITEMS + LINE_PADDING) * 8
+    MOST_ROWS = LINE_ITEMS // 2
+    SHORTEST_DOT = 48
+
+cdef struct Factor:
+    Strips strips
+    void* rows           # NULL, or a plain copy of rows so few that they would not fill a strip
+    Py_ssize_t count, depth
+
+
+cdef inline void fill(Factor* factor, const Matrix* matrix, real* rows) noexcept nogil:
+    pack(matrix, 0, factor.count, 0, factor.depth, rows, &factor.strips)
+    if rows != NULL:
+        read(matrix, 0, factor.count, 0, factor.depth, rows, factor.depth)
+
+
+@cython.final
+cdef class Packed:
+    """All of a reader's rows in strips, ready to be shared between threads."""
+
+    cdef Factor factor
+    cdef Scratch scratch
+    cdef char working
+    cdef Py_ssize_t rows, columns
+
+    def __cinit__(self, Reader reader not None):
+        self.working, self.rows, self.columns = reader.working, reader.rows, reader.columns
+        if self.working == DOUBLE:
+            self.factor.strips = strips_for(<double*>NULL, self.rows, self.columns)
+        else:
+            self.factor.strips = strips_for(<float*>NULL, self.rows, self.columns)
+        cdef Strips* strips = &self.factor.strips
+        cdef bint few = 2 * self.rows * (8 if self.working == DOUBLE else 4) <= STRIP_BYTES
+        reserve(&self.scratch, strips.count * strips.stride * (2 if few else 1))
+        strips.data = <char*>take(&self.scratch, strips.count * strips.stride)
+        self.factor.rows = take(&self.scratch, 0) if few else NULL
+        self.factor.count, self.factor.depth = self.rows, self.columns
+        with nogil:
+            if self.working == DOUBLE:
+                fill(&self.factor, &reader.matrix, <double*>self.factor.rows)
+            else:
+                fill(&self.factor, &reader.matrix, <float*>self.factor.rows)
+
+    def __dealloc__(self):
+        release(&self.scratch)
+
+    cdef int check(self, Reader reader) except -1:
+        if reader.working != self.working or reader.columns != self.columns:
+            raise ValueError("the factors differ in depth or working type")
+        return 0
+
+
+cdef inline Py_ssize_t block_rows(const Matrix* matrix, Py_ssize_t depth) noexcept nogil:
+    if not reads_by_row(matrix):
+        return MOST_ROWS
+    return LINES * min(8, max(1, TILE_DEPTH // depth))
+
+
+cdef inline bint multiplies_in_place(const Matrix* matrix, const real* _kind) noexcept nogil:
+    """Whether tiles can take their values straight from the array."""
+    if matrix.frame != NULL or matrix.roots != NULL or matrix.swapped or not matrix.aligned:
+        return False
+    # Steps of a whole page would all fall in one cache set.
+    return matrix.kind == c"f" and matrix.itemsize == sizeof(real) and (
+        matrix.column_stride == sizeof(real)
+        or matrix.row_stride == sizeof(real) and matrix.column_stride % 1024 != 0
+    )
+
+
+cdef inline Lookahead rows_after(
+    const Matrix* matrix, Range present, Py_ssize_t stop, Py_ssize_t panels
+) noexcept nogil:
+    """Plan to fetch the next rows while the present ones meet `panels` tile-wide panels."""
+    cdef Py_ssize_t count = present.stop - present.start
+    return look_ahead(
+        matrix, present.stop, min(count, stop - present.stop), 0, matrix.columns,
+        ceil_div(count, TILE_ROWS) * matrix.columns * panels,
+    )
+
+
+cdef inline void add_panels(
+    Tile* tile, const char* left, Py_ssize_t rows, const Strips* right, Py_ssize_t first_step,
+    Py_ssize_t steps, const realv* kind, double* totals, Py_ssize_t pitch, Lookahead* plan,
+) noexcept nogil:
+    """Add a block, whose strides `tile` holds, times the strips from `first_step` on."""
+    cdef Py_ssize_t stride = ceil_div(steps, ceil_div(steps, TILE_DEPTH)), step, strip, width, group
+    cdef int per_strip = STRIP_BYTES // sizeof(realv) * lanes(kind)
+    tile.right_strip = right.stride
+    for step from 0 <= step < steps by stride:
+        tile.steps, strip = min(stride, steps - step), 0
+        while strip < right.count:
+            width = min(right.count - strip, <Py_ssize_t>TILE_STRIPS)
+            if TILE_STRIPS == 3 and right.count - strip == 4:
+                width = 2  # a last strip on its own would have too few sums to hide their latency
+            tile.right = right.data + strip * right.stride + (first_step + step) * STRIP_BYTES
+            for group from 0 <= group < rows by TILE_ROWS:
+                tile.left = left + group * tile.left_row + step * tile.left_step
+                share_with(plan, tile)
+                add_tile(tile, width, kind, totals + group * pitch + strip * per_strip, pitch)
+            strip += width
+
+
+cdef void load_block(
+    const Matrix* left, Py_ssize_t row, Py_ssize_t count, Py_ssize_t at, Py_ssize_t steps,
+    real* block, Tile* tile,
+) noexcept nogil:
+    """Point a tile's left side at a block: in the array if it can be, or else read into `block`."""
+    cdef Matrix columns = transposed(left)
+    cdef Py_ssize_t line, step, i
+    tile.left = <const char*>block
+    if multiplies_in_place(left, block) and count % TILE_ROWS == 0:
+        tile.left = left.data + row * left.row_stride + at * left.column_stride
+        tile.left_row, tile.left_step = left.row_stride, left.column_stride
+    elif reads_by_row(left):
+        line = steps + (LINE_PADDING if steps >= TILE_DEPTH else 0)
+        read(left, row, count, at, steps, block, line)
+        memset(block + count * line, 0, (-count & (TILE_ROWS - 1)) * line * sizeof(real))
+        tile.left_row, tile.left_step = line * sizeof(real), sizeof(real)
+    else:
+        line = round_up(count, TILE_ROWS) + LINE_PADDING // 2
+        read(&columns, at, steps, row, count, block, line)
+        for i in range(count, round_up(count, TILE_ROWS)):
+            for step in range(steps):
+                block[step * line + i] = 0
+        tile.left_row, tile.left_step = sizeof(real), line * sizeof(real)
+
+
+cdef void add_few(
+    const Tile* tile, Py_ssize_t count, Py_ssize_t steps, const real* vector, double* totals,
+    Py_ssize_t pitch,
+) noexcept nogil:
+    """Add a block's products with one vector, with the lanes along its contiguous axis."""
+    cdef const real* block = <const real*>tile.left
+    cdef Py_ssize_t size = sizeof(real), i
+    cdef double[MOST_ROWS] by_dots
+    cdef real[MOST_ROWS] by_rows
+    if tile.left_step == size:
+        dots(vector, block, tile.left_row // size, count, steps, by_dots)
+        for i in range(count):
+            totals[i * pitch] += by_dots[i]
+    else:
+        memset(by_rows, 0, count * size)
+        add_rows(&by_rows[0], vector, block, tile.left_step // size, steps, count)
+        for i in range(count):
+            totals[i * pitch] += by_rows[i]
+
+
+cdef void add_row_squares(
+    const Tile* tile, Py_ssize_t count, Py_ssize_t steps, const real* _kind, double* squares
+) noexcept nogil:
+    cdef const real* line
+    cdef Py_ssize_t i, step
+    if tile.left_step == sizeof(real):
+        for i in range(count):
+            squares[i] += squared_length(<const real*>(tile.left + i * tile.left_row), steps)
+    else:
+        for step in range(steps):
+            line = <const real*>(tile.left + step * tile.left_step)
+            for i in range(count):
+                squares[i] += line[i] * line[i]
+
+
+cdef void accumulate(
+    const Matrix* left, Range rows, Range depth, const Factor* right, real* block,
+    const realv* lane_kind, double* totals, Py_ssize_t pitch, Lookahead* next_rows, double* squares,
+) noexcept nogil:
+    """Add left[rows, depth] times `right` to `totals`, whose rows are padded to whole tiles.
+
+    `squares` is NULL, or takes the rows' sums of squares.
+    """
+    cdef Py_ssize_t height = block_rows(left, depth.stop - depth.start)
+    cdef Py_ssize_t length = LINES * LINE_ITEMS // height if reads_by_row(left) else LINES
+    length = ceil_div(depth.stop - depth.start, ceil_div(depth.stop - depth.start, length))
+    cdef Py_ssize_t row, at, count, steps, i
+    cdef double* some_totals
+    cdef Lookahead next_block  # for rows so long that the next ones would not fit in cache
+    cdef Tile tile
+    for row from rows.start <= row < rows.stop by height:
+        count, some_totals = min(height, rows.stop - row), totals + (row - rows.start) * pitch
+        for at from depth.start <= at < depth.stop by length:
+            steps = min(length, depth.stop - at)
+            load_block(left, row, count, at, steps, block, &tile)
+            if squares != NULL:
+                add_row_squares(&tile, count, steps, block, squares + row - rows.start)
+            if right.rows != NULL and (steps >= SHORTEST_DOT or tile.left_step != sizeof(real)):
+                for i in range(right.count):
+                    add_few(
+                        &tile, count, steps, <const real*>right.rows + i * right.depth + at,
+                        some_totals + i, pitch,
+                    )
+                continue
+            if next_rows.line_bytes == 0:
+                next_block = look_ahead(
+                    left, row, count, at + steps, min(length, depth.stop - at - steps),
+                    ceil_div(count, TILE_ROWS) * steps * ceil_div(right.strips.count, TILE_STRIPS),
+                )
+            add_panels(
+                &tile, tile.left, count, &right.strips, at - depth.start, steps, lane_kind,
+                some_totals, pitch, next_rows if next_rows.line_bytes else &next_block,
+            )
