@@ -12,6 +12,8 @@ cdef enum:
 
 # A mirror image has to win by more than rounding error, or flat shapes would flip at random.
 cdef double LEAST_MIRROR_GAIN = 1e-14
+# The closed form's error is rounding over the square of this.
+cdef double LEAST_SLOPE = 0.1
 
 cdef struct Turn:
     f64v[9] matrix
@@ -29,15 +31,17 @@ cdef inline void best_turn_2d(const f64v* h, bint reflect, Turn* turn) noexcept 
     cdef f64v hand = f64_splat(1)
     cdef int lane
     turn.fit, turn.mirror = proper, f64_max(mirrored - proper, f64_splat(0))
-    for lane in range(<int>sizeof(f64v) // 8):
+    cdef unsigned mirrors = f64_positive(turn.mirror) if reflect else 0
+    cdef unsigned undecided = f64_positive(f64_splat(1e-140) - proper)
+    for lane in range(<int>sizeof(f64v) // 8 if mirrors | undecided else 0):
         if reflect and lane_of(&turn.mirror, lane)[0] > LEAST_MIRROR_GAIN:
             lane_of(&c, lane)[0] = lane_of(&mirror_c, lane)[0]
             lane_of(&s, lane)[0] = lane_of(&mirror_s, lane)[0]
             lane_of(&hand, lane)[0], lane_of(&turn.mirror, lane)[0] = -1, 0
             lane_of(&turn.fit, lane)[0] = lane_of(&mirrored, lane)[0]
-        elif lane_of(&proper, lane)[0] < 1e-140:  # every angle is as good as any other
+        elif undecided >> lane & 1:  # every angle is as good as any other
             lane_of(&c, lane)[0], lane_of(&s, lane)[0] = 1, 0
-    proper = f64_splat(1) / f64_sqrt(c * c + s * s)
+    proper = f64_splat(1) / (f64_sqrt(c * c + s * s) if mirrors | undecided else proper)
     c, s = c * proper, s * proper
     turn.matrix[0], turn.matrix[1], turn.matrix[2], turn.matrix[3] = c, s, -hand * s, hand * c
 
@@ -129,7 +133,7 @@ cdef inline void finish_lane(
             )
 
 
-cdef inline void best_turn_3d(const f64v* h, bint reflect, Turn* turn) noexcept nogil:
+cdef void turn_by_jacobi(const f64v* h, bint reflect, Turn* turn) noexcept nogil:
     """One-sided Jacobi: H V = U Σ. It never forms HᵀH, so a thin shape keeps its digits."""
     cdef f64v[9] a, v
     cdef int k
@@ -144,3 +148,49 @@ cdef inline void best_turn_3d(const f64v* h, bint reflect, Turn* turn) noexcept 
             break
     for k in range(<int>sizeof(f64v) // 8):
         finish_lane(a, v, k, reflect, turn)
+
+
+cdef inline bint turn_by_root(const f64v* h, Turn* turn) noexcept nogil:
+    """Markley's closed form (1993), from the sum of the singular values, a root of a quartic.
+
+    It is several times quicker than an SVD, but declines if any shape is thin or mirrored.
+    """
+    cdef f64v[9] cofactors, gram
+    cdef f64v norm = f64_splat(0), minors = f64_splat(0), determinant, root, pairs, slope, step
+    cdef int i, j, below, beside
+    for i in range(3):
+        for j in range(3):
+            below, beside = (i + 1) % 3 * 3, (i + 2) % 3 * 3
+            cofactors[3 * i + j] = (
+                h[below + (j + 1) % 3] * h[beside + (j + 2) % 3]
+                - h[below + (j + 2) % 3] * h[beside + (j + 1) % 3]
+            )
+            gram[3 * i + j] = h[i] * h[j] + h[3 + i] * h[3 + j] + h[6 + i] * h[6 + j]
+    for i in range(3):
+        norm += gram[4 * i]
+        minors += cofactors[i] * cofactors[i] + (
+            cofactors[3 + i] * cofactors[3 + i] + cofactors[6 + i] * cofactors[6 + i]
+        )
+    determinant = h[0] * cofactors[0] + h[1] * cofactors[1] + h[2] * cofactors[2]
+    if f64_positive(-determinant) | f64_positive(f64_splat(1e-30) - norm):
+        return False
+    # Newton's steps fall from this upper bound to the root, and the slope falls with them.
+    root, step = f64_sqrt(norm + f64_sqrt(f64_splat(12) * minors)), f64_splat(1)
+    while True:
+        pairs = (root * root - norm) * f64_splat(0.5)
+        slope = pairs * root - determinant  # the product of the sums of two singular values
+        if f64_positive(f64_splat(LEAST_SLOPE) * norm * root - slope):
+            return False
+        if not f64_positive(step - f64_splat(1e-9) * root):
+            break
+        step = ((pairs * pairs - minors) * f64_splat(0.5) - root * determinant) / slope
+        root -= step
+    slope = f64_splat(1) / slope
+    for i in range(3):
+        for j in range(3):
+            turn.matrix[3 * i + j] = slope * (
+                (pairs + norm) * h[3 * i + j] + root * cofactors[3 * i + j]
+                - (h[3 * i] * gram[j] + h[3 * i + 1] * gram[3 + j] + h[3 * i + 2] * gram[6 + j])
+            )
+    turn.fit, turn.mirror = root, f64_splat(0)
+    return True

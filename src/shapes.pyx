@@ -6,4 +6,7 @@ sees one read and one write of each. All arithmetic is float64.
 """
 
 include "rotation.pxi"
+include "clouds.pxi"
 include "superimpose.pxi"
+include "consensus.pxi"
+include "pose.pxi"

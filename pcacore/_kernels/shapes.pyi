@@ -3,16 +3,23 @@ from pcacore._types import Array, Doubles
 def superimpose(
     shapes: Array,
     references: Array,
-    dimensions: int,
-    weights: Doubles | None,
+    weights: Doubles,
     scale: bool,
     reflect: bool,
     size_ratio: float,
-    kept: Doubles | None,
-    kept_is_ready: bool,
     aligned: Array,
-    rotations: Doubles | None = None,
-    translations: Doubles | None = None,
-    figures: Doubles | None = None,
-    offset: int = 0,
+    rotations: Doubles,
+    translations: Doubles,
+    figures: Doubles,
+    offset: int,
 ) -> int: ...
+
+class Centred:
+    def __init__(
+        self, n: int, p: int, m: int, weights: Doubles, scale: bool, reflect: bool
+    ) -> None: ...
+    def keep(self, shapes: Array, start: int) -> bool: ...
+    def add_turned(self, mean: Doubles, start: int, stop: int, total: Doubles) -> None: ...
+
+def pose(mean: Doubles, weights: Doubles, reflect: bool) -> None: ...
+def relative_move(new: Doubles, old: Doubles) -> float: ...

@@ -26,9 +26,9 @@ def as_shapes(data: Any, name: str = "shapes", *, single: bool = True) -> Array:
     return array
 
 
-def as_weights(data: Any, landmarks: int) -> Doubles | None:
+def as_weights(data: Any, landmarks: int) -> Doubles:
     if data is None:
-        return None
+        return np.ones(landmarks)
     weights = np.ascontiguousarray(as_real(data, "weights"), np.float64)
     if weights.shape != (landmarks,):
         raise ValueError(
@@ -45,7 +45,7 @@ def as_weights(data: Any, landmarks: int) -> Doubles | None:
     return weights
 
 
-def explain_misfit(shape: Array, reference: Array, weights: Doubles | None, index: int) -> NoReturn:
+def explain_misfit(shape: Array, reference: Array, weights: Doubles, index: int) -> NoReturn:
     """Raise for specimen `index`, which could not be fitted to `reference`."""
     pair = {f"specimen {index}": shape, "the reference": reference}
     for name, points in pair.items():
@@ -54,9 +54,7 @@ def explain_misfit(shape: Array, reference: Array, weights: Doubles | None, inde
             landmark = huge.any(axis=1).argmax()
             value = "infinity" if np.isinf(points[landmark]).any() else "a value beyond 1e145"
             raise ValueError(f"{name}, landmark {landmark} has {value}")
-    used = ~(np.isnan(shape) | np.isnan(reference)).any(axis=1)
-    if weights is not None:
-        used &= weights > 0
+    used = ~(np.isnan(shape) | np.isnan(reference)).any(axis=1) & (weights > 0)
     if used.sum() < 2:
         raise ValueError(
             f"specimen {index} shares only {used.sum()} usable landmarks with the reference, "
@@ -65,4 +63,9 @@ def explain_misfit(shape: Array, reference: Array, weights: Doubles | None, inde
     spans = {name: np.ptp(points[used].astype(np.float64), axis=0) for name, points in pair.items()}
     name = min(spans, key=lambda name: spans[name].max())
     where = "" if name != "the reference" or used.all() else f" that specimen {index} has"
+    if 0 < (span := spans[name].max()) < 1e-140:
+        raise ValueError(
+            f"the landmarks of {name}{where} span only {span:.0e}, which is too small to measure. "
+            "Rescale them."
+        )
     raise ValueError(f"the landmarks of {name}{where} all coincide, so it has no shape")

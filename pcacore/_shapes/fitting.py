@@ -1,38 +1,36 @@
 """Batches of Procrustes fits, by the kernel in 2-D and 3-D and by LAPACK otherwise."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pcacore import _kernels, _pool
+from pcacore._checks import FLOAT32, FLOAT64
 from pcacore._machine import require_memory
 from pcacore._shapes.checks import explain_misfit
 from pcacore._types import Array, Doubles
 
-_BLOCK_ITEMS, _MOST_KEPT_ITEMS = 2**19, 2**21
+_BLOCK_ITEMS = 2**19
 # Pieces start at a multiple of every vector width, so a shape's lane-mates never change.
 _LANES = 8
 
+_Result = TypeVar("_Result")
+
 
 class Rules(NamedTuple):
-    """With `scale`, a `size_ratio` other than 0 sets sizes to that multiple of the reference's.
+    """With `scale`, a `size_ratio` other than 0 sets sizes to that multiple of the reference's."""
 
-    `kept` is the kernel's store for shapes that it will fit again; see `keeping`.
-    """
-
-    weights: Doubles | None
-    scale: bool
-    reflect: bool
+    weights: Doubles
+    scale: bool = True
+    reflect: bool = False
     size_ratio: float = 0.0
-    kept: Doubles | None = None
-    kept_is_ready: bool = False
 
-    def keeping(self, shapes: Array) -> "Rules":
-        """Have the next fit keep these whole shapes centred, if they would stay in cache."""
-        n, p, m = shapes.shape
-        if m not in (2, 3) or shapes.size > _MOST_KEPT_ITEMS:
-            return self
-        return self._replace(kept=np.empty((n + -n % _LANES, p * m + 4)))
+    def sized_to(self, mean: Doubles) -> "Rules":
+        """Return the rules that give a whole shape unit size when fitted to a centred `mean`."""
+        squares = sum((self.weights @ np.square(mean)).tolist())
+        return Rules(self.weights, self.scale, self.reflect, (squares or 1) ** -0.5)
 
 
 class Fits(NamedTuple):
@@ -48,86 +46,89 @@ def fit_all(shapes: Array, references: Array, rules: Rules, dtype: np.dtype[Any]
     """Fit (n, p, m) shapes to n references, or to one of shape (1, p, m)."""
     n, p, m = shapes.shape
     require_memory(n * m * (p * dtype.itemsize + 8 * m), f"aligning {n} shapes")
-    aligned = np.empty((n, p * m), dtype)
-    outputs = np.empty((n, m * m)), np.empty((n, m)), np.empty((4, n))
+    out = Fits(np.empty((n, p, m), dtype), np.empty((n, m, m)), np.empty((n, m)), np.empty((4, n)))
 
-    def work(start: int, stop: int) -> None:
-        _fit_range(shapes, references, rules, start, stop, aligned, *outputs)
+    def fit(start: int, stop: int) -> None:
+        block = shapes[start:stop]
+        targets = references[start:stop] if len(references) > 1 else references
+        if m in (2, 3):
+            pair = _as_floats(block), _as_floats(targets)
+            refused = _kernels.shapes.superimpose(*pair, *rules, *out, start)
+        else:
+            refused = _fit_by_lapack(block, targets, rules, out, slice(start, stop))
+        if refused >= 0:
+            target = targets[refused if len(targets) > 1 else 0]
+            explain_misfit(block[refused], target, rules.weights, start + refused)
 
-    if m in (2, 3):
-        # Only a layout that cannot be flattened in place is copied, a block at a time.
-        longest = None if shapes.flags.c_contiguous else max(_LANES, _BLOCK_ITEMS // (p * m))
-        _pool.map_ranges(work, n, _shape_cost(p, m), _LANES, longest)
-    else:
-        for start, stop in _blocks(0, n, p * m):
-            work(start, stop)
-    return Fits(aligned.reshape(n, p, m), outputs[0].reshape(n, m, m), *outputs[1:])
+    if m not in (2, 3):
+        for piece in _pool.split(0, n, 1 + shapes.size // _BLOCK_ITEMS):
+            fit(*piece)
+    elif n:
+        _in_blocks(fit, shapes)
+    return out
 
 
-def sum_fitted(shapes: Array, reference: Doubles, rules: Rules) -> Doubles:
-    """Return the sum of the shapes once fitted to a (p, m) reference; missing points count 0."""
+def averaging(shapes: Array, rules: Rules) -> Callable[[Doubles], Doubles]:
+    """Return a function that fits the shapes to a (p, m) mean, and gives their centred mean."""
     n, p, m = shapes.shape
+    if m not in (2, 3):
+        return _averaging_afresh(shapes, rules)
+    require_memory(8 * shapes.size, f"aligning {n} shapes")
+    kept = _kernels.shapes.Centred(n, p, m, rules.weights, rules.scale, rules.reflect)
+    if not all(_in_blocks(lambda a, b: kept.keep(_as_floats(shapes[a:b]), a), shapes)):
+        return _averaging_afresh(shapes, rules)
+    cost, share = _shape_cost(p, m) / 3, np.array(1 / n)
+    return lambda mean: (
+        _pool.sum_ranges(partial(kept.add_turned, mean), n, cost, (p, m), _LANES) * share
+    )
 
-    def add(start: int, stop: int, total: Doubles) -> None:
-        for first, last in _blocks(start, stop, p * m):
-            _fit_range(shapes, reference[None], rules, first, last, total)
 
-    return _pool.sum_ranges(add, n, _shape_cost(p, m), (1, p * m), _LANES).reshape(p, m)
+def _averaging_afresh(shapes: Array, rules: Rules) -> Callable[[Doubles], Doubles]:
+    """Fit from the start each time, which allows for missing landmarks and any dimensions."""
+    gaps = np.nonzero(np.isnan(shapes).any(axis=2))
+    counts = len(shapes) - np.bincount(gaps[1], minlength=shapes.shape[1])
+    if not counts.all():
+        raise ValueError(f"landmark {counts.argmin()} is missing in every specimen; drop it")
+    shares = rules.weights / rules.weights.sum()
+
+    def average(mean: Doubles) -> Doubles:
+        aligned = fit_all(shapes, mean[None], rules.sized_to(mean), FLOAT64).aligned
+        aligned[gaps] = 0
+        moved: Doubles = aligned.sum(axis=0) / counts[:, None]
+        moved -= shares @ moved
+        return moved
+
+    return average
 
 
 def _shape_cost(p: int, m: int) -> float:
-    return 24 * p * m + (2500 if m > 2 else 300)
+    return 24 * p * m + (1000 if m > 2 else 300)
 
 
-def _blocks(start: int, stop: int, size: int) -> list[tuple[int, int]]:
-    return _pool.split(start, stop, 1 + (stop - start) * size // _BLOCK_ITEMS, _LANES)
+def _in_blocks(work: Callable[[int, int], _Result], shapes: Array) -> list[_Result]:
+    n, p, m = shapes.shape
+    # Shapes that have to be converted are copied, a block at a time.
+    longest = None if _is_readable(shapes) else max(_LANES, _BLOCK_ITEMS // (p * m))
+    return _pool.map_ranges(work, n, _shape_cost(p, m), _LANES, longest)
 
 
-def _fit_range(
-    shapes: Array,
-    references: Array,
-    rules: Rules,
-    start: int,
-    stop: int,
-    aligned: Array,
-    rotations: Doubles | None = None,
-    translations: Doubles | None = None,
-    figures: Doubles | None = None,
-) -> None:
-    _, p, m = shapes.shape
-    block = shapes[start:stop]
-    targets = references[start:stop] if len(references) > 1 else references
-    if m in (2, 3):
-        refused = _kernels.shapes.superimpose(
-            block.reshape(-1, p * m),
-            targets.reshape(-1, p * m),
-            m,
-            *rules,
-            aligned,
-            rotations,
-            translations,
-            figures,
-            start,
-        )
-    else:
-        refused, fits = _fit_by_lapack(block, targets, rules)
-        if fits and rotations is not None and translations is not None and figures is not None:
-            aligned[start:stop] = fits.aligned.reshape(-1, p * m)
-            rotations[start:stop] = fits.rotations.reshape(-1, m * m)
-            translations[start:stop], figures[:, start:stop] = fits.translations, fits.figures
-        elif fits:
-            aligned += np.nansum(fits.aligned, axis=0).ravel()
-    if refused >= 0:
-        target = targets[refused if len(targets) > 1 else 0]
-        explain_misfit(block[refused], target, rules.weights, start + refused)
+def _is_readable(shapes: Array) -> bool:
+    return shapes.dtype in (FLOAT64, FLOAT32) and shapes.flags.aligned
+
+
+def _as_floats(shapes: Array) -> Array:
+    if _is_readable(shapes):
+        return shapes
+    with np.errstate(over="ignore"):  # the kernel refuses infinity
+        return shapes.astype(FLOAT64)
 
 
 @np.errstate(all="ignore")
-def _fit_by_lapack(shapes: Array, references: Array, rules: Rules) -> tuple[int, Fits | None]:
-    """The kernel's steps for any number of dimensions. Return a refused row and None, or -1."""
+def _fit_by_lapack(shapes: Array, references: Array, rules: Rules, out: Fits, at: slice) -> int:
+    """The kernel's steps for any number of dimensions. Return a refused shape, or -1."""
     absent = np.isnan(shapes).any(axis=2)
     used = ~(absent | np.isnan(references).any(axis=2))
-    weights = (used if rules.weights is None else used * rules.weights).astype(float)[:, None]
+    weights = (used * rules.weights)[:, None]
     mass = weights.sum(axis=2, keepdims=True)
 
     def centred(given: Array) -> tuple[Doubles, Doubles, Doubles]:
@@ -144,7 +145,7 @@ def _fit_by_lapack(shapes: Array, references: Array, rules: Rules) -> tuple[int,
     targets, target_centres, target_sizes = centred(references)
     usable = (np.minimum(sizes, target_sizes) > 1e-150) & (np.maximum(sizes, target_sizes) < 1e150)
     if not usable.all():
-        return int(usable.argmin()), None
+        return int(usable.argmin())
     product = sizes * target_sizes
     cross = (points.transpose(0, 2, 1) * weights) @ targets / product[:, None, None]
     left, singular, right = np.linalg.svd(cross)
@@ -162,5 +163,7 @@ def _fit_by_lapack(shapes: Array, references: Array, rules: Rules) -> tuple[int,
     moved += target_centres
     moved[absent] = np.nan
     gains = 4 * scales * product * np.maximum(-singular[:, -1], 0)
-    translations = (target_centres - centres @ scaled)[:, 0]
-    return -1, Fits(moved, rotations, translations, np.array([scales, distances, sizes, gains]))
+    out.aligned[at], out.rotations[at] = moved, rotations
+    out.translations[at] = (target_centres - centres @ scaled)[:, 0]
+    out.figures[:, at] = scales, distances, sizes, gains
+    return -1

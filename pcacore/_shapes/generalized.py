@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,21 +14,19 @@ from pcacore import _kernels
 from pcacore._checks import result_type
 from pcacore._errors import ConvergenceError
 from pcacore._linalg.basis import random_rows
-from pcacore._linalg.eigen import all_eigenpairs
 from pcacore._shapes.checks import as_shapes, as_weights
-from pcacore._shapes.fitting import Fits, Rules, fit_all, sum_fitted
+from pcacore._shapes.fitting import Fits, Rules, averaging, fit_all
 from pcacore._types import Array, Doubles
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-# How far the mean may be from its limit, as a share of its largest coordinate.
-_TOLERANCE = 1e-12
+# How far the mean may be from its limit, as a share of its largest coordinate, by item size.
+_TOLERANCE = {8: 1e-12, 4: 1e-9}
 _ROUNDING = 1e-13
 _MOST_ITERATIONS = 20000
 # A specimen is suspect if mirroring would leave less than this share of its distance.
 _MIRRORED_SHARE = 0.6
-_TIE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,75 +91,42 @@ def generalized_procrustes(
 
 
 def align(shapes: Array, rules: Rules, dtype: np.dtype[Any]) -> Alignment:
-    n, p, m = shapes.shape
-    if n < 1:
+    if not len(shapes):
         raise ValueError("shapes has no specimens")
-    weights = np.ones(p) if rules.weights is None else rules.weights
-    counts, shares = _specimens_with(shapes)[:, None], (weights / weights.sum())[:, None]
-    if counts.min() == n:
-        rules = rules.keeping(shapes)
-    # Fitting to a fixed, arbitrary figure favours no specimen and no pose.
-    mean, move = random_rows(p, m, 0), 1.0
-    for iteration in range(1, _MOST_ITERATIONS + 1):
-        previous = mean - (shares * mean).sum(axis=0)
-        mean = sum_fitted(shapes, previous, sized_to(previous, rules)) / counts
-        rules = rules._replace(kept_is_ready=True)
-        mean -= (shares * mean).sum(axis=0)
-        last_move, move = move, float(np.abs(mean - previous).max() / np.abs(mean).max())
-        # Moves shrink geometrically, so the last two tell how far the mean has still to go.
-        if move <= _ROUNDING or (iteration > 2 and move**2 <= _TOLERANCE * (last_move - move)):
-            break
-    else:
-        raise ConvergenceError(
-            f"the mean shape did not settle in {_MOST_ITERATIONS} iterations: the specimens have "
-            "too little in common. Check that their landmarks are in the same order."
-        )
-    mean = _on_principal_axes(mean, weights, rules.reflect)
-    fits = fit_all(shapes, mean[None], sized_to(mean, rules), dtype)
+    mean, n_iter = _settled_mean(shapes, rules, _TOLERANCE[dtype.itemsize])
+    _kernels.shapes.pose(mean, rules.weights, rules.reflect)
+    fits = fit_all(shapes, mean[None], rules.sized_to(mean), dtype)
     if not rules.reflect:
-        warn_of_mirror_images(_mirror_images_in_sample(fits, mean, weights))
-    parts = (part.astype(dtype) for part in (mean, fits.figures[1], fits.figures[2]))
-    return Alignment(fits.aligned, next(parts), next(parts), next(parts), iteration)
+        warn_of_mirror_images(_mirror_images_in_sample(fits, mean, rules.weights))
+    distance, size = fits.figures[1].astype(dtype), fits.figures[2].astype(dtype)
+    return Alignment(fits.aligned, mean.astype(dtype, copy=False), distance, size, n_iter)
 
 
-def sized_to(mean: Doubles, rules: Rules) -> Rules:
-    """Return the rules that give a whole shape unit size when it is fitted to a centred `mean`."""
-    squares = np.square(mean) if rules.weights is None else np.square(mean) * rules.weights[:, None]
-    return rules._replace(size_ratio=float(squares.sum() or 1) ** -0.5)
+@lru_cache(maxsize=1)
+def _first_mean(p: int, m: int) -> Doubles:
+    """Fitting to a fixed, arbitrary figure favours no specimen and no pose."""
+    return random_rows(p, m, 0)
 
 
-def _specimens_with(shapes: Array) -> Array:
-    """Count the specimens that have each landmark."""
-    counts = np.full(shapes.shape[1], len(shapes))
-    if np.isnan(shapes.min()):
-        counts -= np.isnan(shapes).any(axis=2).sum(axis=0)
-    if not counts.all():
-        raise ValueError(f"landmark {counts.argmin()} is missing in every specimen; drop it")
-    return counts
-
-
-def _on_principal_axes(mean: Doubles, weights: Doubles, reflect: bool) -> Doubles:
-    """Turn the mean so that its spread falls along the axes, each farthest landmark positive."""
-    points = mean / np.abs(mean).max()
-    values, axes = all_eigenpairs(points.T * weights @ points)
-    # Equal spreads, as of a square, leave axes open. Weighting later landmarks more settles them.
-    ramp = weights * np.linspace(1, 2, len(mean)) ** 2
-    for tied in np.split(axes, 1 + np.flatnonzero(-np.diff(values) > _TIE * values[0])):
-        if len(tied) > 1:
-            flat = points @ tied.T
-            tied[:] = all_eigenpairs(flat.T * ramp @ flat)[1] @ tied
-    coordinates = axes @ mean.T
-    signed = coordinates.copy()
-    _kernels.spectral.fix_signs(signed, _TIE)
-    signs = np.where((signed == coordinates).all(axis=1), 1, -1)
-    if not reflect and np.linalg.det(axes * signs[:, None]) < 0:
-        signed[-1] *= -1
-    return np.ascontiguousarray(signed.T)
+def _settled_mean(shapes: Array, rules: Rules, tolerance: float) -> tuple[Doubles, int]:
+    average, mean, move = averaging(shapes, rules), _first_mean(*shapes.shape[1:]), 1.0
+    for iteration in range(1, _MOST_ITERATIONS + 1):
+        previous, mean = mean, average(mean)
+        last_move, move = move, _kernels.shapes.relative_move(mean, previous)
+        # Moves shrink geometrically, so the last two tell how far the mean has still to go.
+        if move <= _ROUNDING or (iteration > 2 and move**2 <= tolerance * (last_move - move)):
+            return mean, iteration
+    raise ConvergenceError(
+        f"the mean shape did not settle in {_MOST_ITERATIONS} iterations: the specimens have "
+        "too little in common. Check that their landmarks are in the same order."
+    )
 
 
 def mirror_images(figures: Doubles) -> Array:
     """Tell from the figures of fits which shapes would fit far better if mirrored."""
     scales, distances, sizes, gains = figures
+    if not np.count_nonzero(gains):
+        return np.zeros(len(gains), bool)
     suspect: Array = gains > (1 - _MIRRORED_SHARE**2) * distances**2 + 1e-10 * (scales * sizes) ** 2
     return suspect
 
@@ -168,7 +134,7 @@ def mirror_images(figures: Doubles) -> Array:
 def _mirror_images_in_sample(fits: Fits, mean: Doubles, weights: Doubles) -> Array:
     """Many mirror images flatten the mean until it has no hand. A specimen then stands in."""
     distances = fits.figures[1]
-    if weights @ np.square(mean[:, -1]) < np.square(distances).mean():
+    if weights @ np.square(mean[:, -1]) < distances @ distances / len(distances):
         absent = np.isnan(fits.aligned[:, :, 0]).sum(axis=1)
         reference = fits.aligned[np.lexsort((distances, absent))[0]]
         rules = Rules(weights, scale=True, reflect=False, size_ratio=1.0)
@@ -182,7 +148,7 @@ def _mirror_images_in_sample(fits: Fits, mean: Doubles, weights: Doubles) -> Arr
 
 
 def warn_of_mirror_images(suspect: Array) -> None:
-    if suspect.any():
+    if np.count_nonzero(suspect):
         names = [f"specimen {index}" for index in np.flatnonzero(suspect)[:10]]
         more = f" and {suspect.sum() - 10} more" if suspect.sum() > 10 else ""
         warnings.warn(

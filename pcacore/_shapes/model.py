@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pcacore._checks import FLOAT64, as_real, refuse_non_finite, result_type
+from pcacore._checks import FLOAT64, as_real, is_integer, refuse_non_finite, result_type
 from pcacore._model import Fitting
 from pcacore._pca.model import PCA
 from pcacore._shapes.checks import as_shapes
@@ -17,7 +16,6 @@ from pcacore._shapes.generalized import (
     Alignment,
     align,
     mirror_images,
-    sized_to,
     warn_of_mirror_images,
 )
 from pcacore._types import Array, Doubles
@@ -25,7 +23,6 @@ from pcacore._types import Array, Doubles
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-_RULES = Rules(weights=None, scale=True, reflect=False)
 # Alignment settles to about this, in units of centroid size. Smaller modes are its leftovers.
 _LEAST_DEVIATION = 1e-11
 
@@ -108,7 +105,7 @@ class ShapeModel(Fitting[ShapeFit]):
             raise ValueError(
                 f"a shape model needs at least 2 specimens and 3 landmarks, not {n} and {p}"
             )
-        alignment = align(array, _RULES, FLOAT64)
+        alignment = align(array, Rules(np.ones(p)), FLOAT64)
         tangent = _to_tangent(alignment.aligned, alignment.mean)
         if alignment.distance.max() < _LEAST_DEVIATION:
             tangent[:] = tangent[0]  # copies of one shape: rounding error gets no share of variance
@@ -143,7 +140,7 @@ class ShapeModel(Fitting[ShapeFit]):
                 f"fitted to {pole.shape}"
             )
         batch = _complete(given if given.ndim == 3 else given[None])
-        fits = fit_all(batch, pole[None], sized_to(pole, _RULES), FLOAT64)
+        fits = fit_all(batch, pole[None], Rules(np.ones(len(pole))).sized_to(pole), FLOAT64)
         if warn:
             warn_of_mirror_images(mirror_images(fits.figures))
         return _to_tangent(fits.aligned, pole), given
@@ -214,7 +211,7 @@ class ShapeModel(Fitting[ShapeFit]):
         ndarray of shape (p, m), or (len(sd), p, m) for a sequence
         """
         pca, steps = self._fit.pca, as_real(sd, "sd")
-        if not isinstance(i, Integral) or isinstance(i, bool):
+        if not is_integer(i):
             raise TypeError(f"the mode must be an integer, not {i!r}")
         if not 0 <= int(i) < pca.n_components_:
             raise ValueError(f"there is no mode {i}: this model has 0 to {pca.n_components_ - 1}")
