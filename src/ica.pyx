@@ -1,7 +1,7 @@
 """One FastICA step over whitened samples: product, nonlinearity and sums, a block at a time.
 
-Nothing the size of the data is written: the scores of a block live in the cache alone. Both
-products run on the shared tile, with the samples as its broadcast operand, read in place.
+Nothing the size of the data is written: the scores of a block live in the cache alone. For many
+vectors, both products run on the shared tile, with the samples as its broadcast operand.
 """
 
 from libc.string cimport memset
@@ -20,6 +20,7 @@ from tile cimport (
 
 cdef enum:
     LOGCOSH, EXP, CUBE
+    COLUMN_BLOCK = 512
 
 # The samples come with zero rows up to a multiple of this, and one block more.
 BLOCK_SAMPLES = TILE_DEPTH
@@ -146,26 +147,6 @@ cdef separate_void add_block(
         strip += width
 
 
-cdef void add_lone_block(
-    const real* block, Py_ssize_t count, Py_ssize_t size, const real* vector, int function,
-    realv* scores, double* totals,
-) noexcept nogil:
-    """As `add_block` for one vector, with the samples in the lanes. Its slopes are summed after."""
-    cdef double[TILE_DEPTH] products
-    cdef real* sums = <real*>scores + TILE_DEPTH
-    cdef Py_ssize_t i
-    dots(vector, block, size, TILE_DEPTH, size, products)
-    for i in range(TILE_DEPTH):
-        (<real*>scores)[i] = <real>products[i]
-    bend(scores, TILE_DEPTH // lanes(scores), 1, function, totals - lanes(scores))
-    # Each zero row past the end has added g'(0).
-    (totals - 1)[0] -= 0 if function == CUBE else TILE_DEPTH - count
-    memset(sums, 0, size * sizeof(real))
-    add_rows(sums, <const real*>scores, block, size, count, size)
-    for i in range(size):
-        totals[i] += sums[i]
-
-
 def add_step(
     const real[:, ::1] samples, const double[:, ::1] vectors, int function, Py_ssize_t start,
     Py_ssize_t stop, double[:, ::1] out,
@@ -183,7 +164,7 @@ def add_step(
     cdef Scratch scratch
     if samples.shape[0] < round_up(stop, TILE_DEPTH) + TILE_ROWS:
         raise ValueError("the samples lack their padding")
-    reserve(&scratch, totals_bytes + packed_bytes + (TILE_STRIPS * TILE_DEPTH + size) * STRIP_BYTES)
+    reserve(&scratch, totals_bytes + packed_bytes + TILE_STRIPS * TILE_DEPTH * STRIP_BYTES)
     cdef double* slopes = <double*>memset(take(&scratch, totals_bytes), 0, totals_bytes)
     cdef double* totals = slopes + pitch
     cdef real* packed = <real*>memset(take(&scratch, packed_bytes), 0, packed_bytes)
@@ -192,22 +173,53 @@ def add_step(
     with nogil:
         for i in range(count):
             for j in range(size):
-                packed[j if count == 1 else (i // items * size + j) * items + i % items] = (
-                    <real>vectors[i, j]
-                )
+                packed[(i // items * size + j) * items + i % items] = <real>vectors[i, j]
         for first from start <= first < stop by TILE_DEPTH:
             block, rows = &samples[first, 0], min(<Py_ssize_t>TILE_DEPTH, stop - first)
-            if real is double and count == 1:
-                add_lone_block(block, rows, size, packed, function, <f64v*>scores, totals)
-            elif real is double:
+            if real is double:
                 add_block(block, rows, size, packed, strips, function, <f64v*>scores, totals)
-            elif count == 1:
-                add_lone_block(block, rows, size, packed, function, <f32v*>scores, totals)
             else:
                 add_block(block, rows, size, packed, strips, function, <f32v*>scores, totals)
         for i in range(count):
             for j in range(size):
-                out[i, j] += totals[j if count == 1 else j * pitch + i]
-        for i in range(pitch if count == 1 else count):
-            out[i if count > 1 else 0, size] += slopes[i]
+                out[i, j] += totals[j * pitch + i]
+            out[i, size] += slopes[i]
+    release(&scratch)
+
+
+def add_step_by_column(
+    const real[::1, :] samples, const double[:, ::1] vectors, int function, Py_ssize_t start,
+    Py_ssize_t stop, double[:, ::1] out,
+):
+    """As `add_step`, for samples in Fortran order. They fill the lanes, as few vectors cannot."""
+    cdef Py_ssize_t size = samples.shape[1], pitch = samples.shape[0], first, rows, filled, i, j
+    cdef int width = sizeof(f64v) // 8 if real is double else sizeof(f32v) // 4
+    cdef double[16] slopes
+    cdef Scratch scratch
+    reserve(&scratch, (COLUMN_BLOCK + 2 * size) * 8)
+    cdef real* scores = <real*>take(&scratch, COLUMN_BLOCK * 8)
+    cdef real* vector = <real*>take(&scratch, size * 8)
+    cdef double* sums = <double*>take(&scratch, size * 8)
+    with nogil:
+        for first from start <= first < stop by COLUMN_BLOCK:
+            rows = min(<Py_ssize_t>COLUMN_BLOCK, stop - first)
+            filled = round_up(rows, width)
+            for i in range(vectors.shape[0]):
+                for j in range(size):
+                    vector[j] = <real>vectors[i, j]
+                memset(scores, 0, filled * sizeof(real))
+                memset(slopes, 0, sizeof(slopes))
+                add_rows(scores, <const real*>vector, &samples[first, 0], pitch, size, rows)
+                if real is double:
+                    bend(<f64v*>scores, filled // width, 1, function, slopes)
+                else:
+                    bend(<f32v*>scores, filled // width, 1, function, slopes)
+                dots(<const real*>scores, &samples[first, 0], pitch, size, rows, sums)
+                for j in range(size):
+                    out[i, j] += sums[j]
+                # Each zero past the end has added g'(0).
+                slopes[0] -= 0 if function == CUBE else filled - rows
+                for j in range(1, width):
+                    slopes[0] += slopes[j]
+                out[i, size] += slopes[0]
     release(&scratch)

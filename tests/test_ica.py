@@ -32,10 +32,10 @@ def mixture(seed, n, count, width=None):
     return sources, sources @ skew @ axes + 3
 
 
-@given(st.integers(1, 400), lengths(), st.just(1) | lengths(), functions, st.booleans(), seeds)
-def test_a_step_is_the_fixed_point_formula(isa, n, width, count, function, single, seed):
+@given(st.integers(1, 1200), lengths(), lengths(), functions, st.booleans(), st.booleans(), seeds)
+def test_a_step_is_the_fixed_point_formula(isa, n, width, count, function, single, few, seed):
     rng, dtype = np.random.default_rng(seed), np.dtype("f4" if single else "f8")
-    samples = Samples.blank(n, width, dtype)
+    samples = Samples.blank(n, width, dtype, 1 if few else 100)
     samples.padded[:n] = rng.standard_normal((n, width)) * rng.choice([1e-3, 1, 30], (n, 1))
     vectors = (rng.standard_normal((count, width)) / width**0.5).astype(dtype).astype(float)
     X = samples.padded[:n].astype(float)
@@ -51,7 +51,7 @@ def test_a_step_is_the_fixed_point_formula(isa, n, width, count, function, singl
 
 @pytest.mark.parametrize("function", ["logcosh", "exp"])
 def test_nonlinearities_are_right_to_the_last_digits(isa, function):
-    samples = Samples.blank(1, 1, np.dtype("f8"))
+    samples = Samples.blank(1, 1, np.dtype("f8"), 1)
     samples.padded[0] = 1
     u = np.concatenate([np.linspace(-50, 50, 2001), np.logspace(-300, 3, 300)])[:, None]
     g, slopes = NONLINEARITIES[function](u)

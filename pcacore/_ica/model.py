@@ -100,7 +100,7 @@ class FastICA(Fitting[Unmixing]):
         axes *= np.where(axes[:, :1] < 0, -1, 1)
         factors = fit.whitening[varying, None] * (n / (n - 1)) ** 0.5
         whitening = axes * factors
-        samples = Samples.blank(n, count, dtype)
+        samples = Samples.blank(n, count, dtype, count if self.algorithm == "parallel" else 1)
         fit.subspace.mapping(whitening, dtype).apply(array, samples.padded[:n])
 
         start = np.random.RandomState(self.random_state).normal(size=(count, count))

@@ -1,5 +1,6 @@
 """Hyvärinen's fixed-point iteration: the rotation of white samples that is least Gaussian."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from pcacore._types import Array, Doubles
 
 FUNCTIONS = ("logcosh", "exp", "cube")
 _NONLINEARITY_COST = 40
+# Vectors that take no more bytes than this, side by side, would leave lanes of the tile empty.
+_NARROW_BYTES = 24
 
 
 class Samples(NamedTuple):
@@ -21,8 +24,10 @@ class Samples(NamedTuple):
     size: int
 
     @classmethod
-    def blank(cls, size: int, width: int, dtype: np.dtype[np.generic]) -> "Samples":
-        padded = np.empty((size + 2 * _kernels.ica.BLOCK_SAMPLES, width), dtype)
+    def blank(cls, size: int, width: int, dtype: np.dtype[np.generic], together: int) -> "Samples":
+        """Make room for rows, in the order that suits steps of `together` vectors."""
+        shape = size + 2 * _kernels.ica.BLOCK_SAMPLES, width
+        padded = np.empty(shape, dtype, "F" if together * dtype.itemsize <= _NARROW_BYTES else "C")
         padded[size:] = 0
         return cls(padded, size)
 
@@ -31,8 +36,9 @@ def step(samples: Samples, vectors: Doubles, function: str) -> Doubles:
     """Return E[x g(w·x)] - E[g'(w·x)] w for each row w."""
     kernels, (count, width) = _kernels.ica, vectors.shape
     code, share = FUNCTIONS.index(function), samples.padded.itemsize / 8
+    add = kernels.add_step_by_column if samples.padded.flags.f_contiguous else kernels.add_step
     sums = _pool.sum_ranges(
-        lambda start, stop, out: kernels.add_step(samples.padded, vectors, code, start, stop, out),
+        partial(add, samples.padded, vectors, code),
         samples.size,
         share * max(count, 4) * (2 * width + _NONLINEARITY_COST),
         (count, width + 1),
