@@ -4,7 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
@@ -50,19 +50,23 @@ cdef class Batch:
     cdef Screen coarse, fine
     cdef char* fine_panel
     cdef Scratch memory, coarse_memory, fine_memory
-    cdef readonly Py_ssize_t refused, room
+    cdef readonly Py_ssize_t refused
 
     def __cinit__(
         self, Gallery gallery not None, queries, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t k,
         double limit, bint own, Py_ssize_t room,
     ):
         cdef const Space* space = &gallery.space
-        cdef Py_ssize_t count = stop - start, size = (count + 2) * space.padded * 8, q
+        cdef Py_ssize_t count = stop - start, size = (count + 2 * group_rows()) * space.padded, q
+        cdef Py_ssize_t due = 2 * k + 1 if k else RANKED_TOGETHER
+        cdef Py_ssize_t capacity = min(due, space.rows.rows) + LONGEST_RUN
         cdef Py_buffer view
         cdef Matrix matrix
-        self.gallery, self.refused, self.room = gallery, -1, room
-        reserve(&self.memory, size + count * (sizeof(Best) + k * sizeof(Entry)))
-        cdef double* vectors = <double*>memset(take(&self.memory, size), 0, size)
+        self.gallery = gallery
+        reserve(
+            &self.memory, size * 8 + count * sizeof(Best) + (count + 1) * capacity * sizeof(Entry)
+        )
+        cdef double* vectors = <double*>take(&self.memory, size * 8)
         cdef Best* best = <Best*>take(&self.memory, count * sizeof(Best))
         cdef Entry* entries = <Entry*>take(&self.memory, 0)
         describe(queries, &view, &matrix)
@@ -70,26 +74,35 @@ cdef class Batch:
             if matrix.columns != space.width or not 0 <= start <= stop <= matrix.rows:
                 raise ValueError("the queries do not match the gallery")
             with nogil:
+                clear_padding(space, vectors, count + group_rows())
                 read(&matrix, start, count, 0, space.width, vectors, space.padded)
-                for q in range(count - 1, -1, -1):
-                    if admit(space, vectors + q * space.padded) == 0:
-                        self.refused = start + q
-                    best[q] = Best(NULL, 0, k, limit, -1, k == 0, &self.room)
-                    if k:
-                        best[q].entries, best[q].limit = entries + q * k, INFINITY
-                    if own:
-                        best[q].skipped = start + q
+                q = admit(space, vectors, count, NULL)
+                self.refused = start + q if q >= 0 else -1
+                for q in range(count):
+                    best[q] = Best(
+                        entries=entries + q * capacity, size=0, due=due,
+                        limit=INFINITY if k else limit, last=INT64_MAX,
+                        skipped=start + q if own else -1, ranked=0, capacity=capacity, grown=NULL,
+                    )
         finally:
             PyBuffer_Release(&view)
         self.queries = Queries(
-            space, count, matrix.itemsize == 1, vectors, best, vectors + count * space.padded
+            space=space, count=count, k=k, are_bytes=matrix.itemsize == 1,
+            wants_bounds=0 < 4 * k < 3 * space.rows.rows, vectors=vectors, best=best,
+            group=vectors + count * space.padded,
+            columns=<f64v*>(vectors + (count + group_rows()) * space.padded),
+            spare=entries + count * capacity, table=NULL, loads=0, losers=0, room=room,
         )
+
+    @property
+    def room(self):
+        return self.queries.room
 
     def __dealloc__(self):
         cdef Py_ssize_t q
         for q in range(self.queries.count):
-            if self.queries.best[q].by_radius:
-                free(self.queries.best[q].entries)
+            free(self.queries.best[q].grown)
+        free(self.queries.table)
         release(&self.memory)
         release(&self.coarse_memory)
         release(&self.fine_memory)
@@ -115,18 +128,17 @@ cdef class Batch:
     cdef int scan_finely(self, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         """Screen rows in float64, packing each panel as it comes."""
         cdef const Space* space = self.queries.space
-        cdef double* row = self.queries.row
-        cdef int per_strip = strip_rows(row), i
+        cdef double* group = self.queries.group
+        cdef int per_strip = strip_rows(group), i, count, r
         cdef Py_ssize_t first, end
         self.open_screen(True)
         for first from start <= first < stop by per_strip * TILE_STRIPS:
             end = min(first + per_strip * TILE_STRIPS, stop)
-            for i in range(end - first):
-                load_row(space, first + i, row)
-                place_row(
-                    space, row, row + space.padded,
-                    self.fine_panel + i // per_strip * strip_bytes(row, space.width), i % per_strip,
-                )
+            for i from 0 <= i < end - first by group_rows():
+                count = min(group_rows(), end - first - i)
+                for r in range(count):
+                    load_row(space, first + i + r, group + r * space.padded)
+                place_group(space, group, count, group, self.queries.columns, self.fine_panel, i)
             screen_panel(
                 &self.queries, &self.fine, <double*>NULL, <f64v*>NULL, self.fine_panel,
                 <size_t>self.fine_panel, first, first, end,
@@ -140,7 +152,7 @@ cdef class Batch:
         cdef Py_ssize_t size = TILE_STRIPS * strip_bytes(<code_t*>NULL, space.width)
         cdef Py_ssize_t begin = start // rows, end = ceil_div(stop, rows)
         cdef Py_ssize_t windows = ceil_div(end - begin, WINDOW_PANELS), window = 0, step
-        cdef Py_ssize_t first, last, panel, following, losers, fallback = 0, patience = 1
+        cdef Py_ssize_t first, last, panel, following, fallback = 0, patience = 1
         # In cycles, roughly: ranking one loser, and screening one window in float64.
         cdef double loser_cost = 50 + 0.6 * space.width
         cdef double fine_cost = WINDOW_PANELS * rows * (
@@ -159,15 +171,15 @@ cdef class Batch:
                     self.scan_finely(max(start, first * rows), min(stop, last * rows))
                     fallback -= 1
                     continue
-                losers = 0
+                self.queries.losers = 0
                 for panel in range(first, last):
                     following = panel + 1 if panel + 1 < last else begin + window * WINDOW_PANELS
-                    losers += screen_panel(
+                    screen_panel(
                         &self.queries, &self.coarse, <code_t*>NULL, <f32v*>NULL,
                         space.codes + panel * size, <size_t>space.codes + following * size,
                         panel * rows, start, stop,
                     )
-                if losers * loser_cost > fine_cost:
+                if self.queries.losers * loser_cost > fine_cost:
                     # One bad window may hold an outlier. Each more doubles the wait.
                     fallback, patience = patience - 1, min(2 * patience, LONGEST_FALLBACK)
                 else:
@@ -178,24 +190,29 @@ cdef class Batch:
         cdef Py_ssize_t q, padded = self.queries.space.padded
         with nogil:
             for q in range(self.queries.count):
-                tree.visit(0, self.queries.vectors + q * padded, &self.queries.best[q])
+                tree.visit(0, self.queries.vectors + q * padded, &self.queries, &self.queries.best[q])
 
     def absorb(self, Batch other not None):
         """Take in what the same queries found in other rows."""
         cdef Py_ssize_t q, i
-        cdef Entry entry
-        if other.room < 0:
-            self.room = -1
+        cdef Best* best
+        if other.queries.room < 0:
+            self.queries.room = -1
         with nogil:
             for q in range(self.queries.count):
+                best = &self.queries.best[q]
                 for i in range(other.queries.best[q].size):
-                    entry = other.queries.best[q].entries[i]
-                    if entry.key <= self.queries.best[q].limit:
-                        offer(&self.queries.best[q], entry.key, entry.index)
+                    best.entries[best.size] = other.queries.best[q].entries[i]
+                    best.size += 1
+                    if best.size >= best.due:
+                        make_room(&self.queries, best)
 
     def counts(self):
-        """Return how many rows each query has kept."""
+        """Return how many rows each query has within the radius."""
         cdef Py_ssize_t q
+        with nogil:
+            for q in range(self.queries.count):
+                rank_entries(&self.queries, &self.queries.best[q])
         return [self.queries.best[q].size for q in range(self.queries.count)]
 
     def finish(self, distances, int64_t[::1] indices):
@@ -203,22 +220,28 @@ cdef class Batch:
 
         `distances` is contiguous float32 or float64. Return whether all of them fit it.
         """
-        cdef Py_ssize_t q, at = 0, i
+        cdef Py_ssize_t k = self.queries.k, q, at = 0, longest = 0, i
         cdef Py_buffer view
+        cdef Scratch scratch
         cdef Best* best
         cdef double distance
         cdef bint fit = True
         for q in range(self.queries.count):
-            at += self.queries.best[q].size
+            best = &self.queries.best[q]
+            at += min(k, best.size) if k else best.size
+            longest = max(longest, best.size)
         PyObject_GetBuffer(distances, &view, PyBUF_WRITABLE)
         PyBuffer_Release(&view)  # the caller holds the array
         if view.len != at * view.itemsize or indices.shape[0] != at:
             raise ValueError("the outputs do not match what was found")
         at = 0
+        reserve(&scratch, longest * sizeof(Entry))
         with nogil:
             for q in range(self.queries.count):
                 best = &self.queries.best[q]
-                sort_entries(best)
+                if 0 < k < best.size:
+                    tighten(&self.queries, best)
+                settle(&self.queries, best, <Entry*>take(&scratch, 0))
                 for i in range(best.size):
                     distance = to_distance(self.queries.space, best.entries[i].key)
                     indices[at] = best.entries[i].index
@@ -228,4 +251,5 @@ cdef class Batch:
                         fit &= fabs(distance) <= FLT_MAX
                         (<float*>view.buf)[at] = <float>distance
                     at += 1
+        release(&scratch)
         return fit

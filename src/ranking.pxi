@@ -1,107 +1,139 @@
-# The one routine that ranks rows, and the heap that keeps a query's best.
+# Each query's list of the rows that may yet be among its best, and the one routine that ranks them.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
-from libc.stdlib cimport realloc
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.stdlib cimport calloc, realloc
+from libc.string cimport memcpy
 
-from simd cimport f64_splat, f64v
+from simd cimport f64v, prefetch
 
 cdef enum:
-    PARTIAL_SUMS = 8  # vectors are padded with zeros to a multiple of this
-
-cdef struct Entry:
-    double key
-    int64_t index
+    LONGEST_RUN = 48       # of entries added at once: a panel, or a leaf of the tree
+    RANKED_TOGETHER = 16   # for a radius
+    LARGEST_TABLE = 1 << 22
+    ROWS_AHEAD = 4
 
 cdef struct Best:
-    Entry* entries       # a heap with the worst on top, or for a radius a plain list
-    Py_ssize_t size, capacity
+    Entry* entries
+    Py_ssize_t size, due   # at that size, `make_room` has to be called
     double limit
-    int64_t skipped      # the query's own row, or -1
-    bint by_radius
-    Py_ssize_t* room     # entries that a batch's lists may still grow by; negative once too few
+    int64_t last           # a row at the limit needs an index up to this
+    int64_t skipped        # the query's own row, or -1
+    Py_ssize_t ranked      # so many of the first entries are known to be ranked
+    Py_ssize_t capacity
+    Entry* grown           # the entries, once they have an allocation of their own
+
+cdef struct Queries:
+    const Space* space
+    Py_ssize_t count, k    # k is 0 for a radius
+    bint are_bytes
+    bint wants_bounds      # they are no use where nearly all listed rows stay
+    double* vectors        # as they are ranked, padded
+    Best* best
+    double* group          # room for a group of padded vectors
+    f64v* columns          # and for the same, transposed
+    Entry* spare           # room for one list that has not grown
+    double* table          # NULL, or the whole gallery as it is ranked
+    Py_ssize_t loads       # of single rows
+    Py_ssize_t losers      # rows that were ranked and proved to be beyond the limit
+    Py_ssize_t room        # entries that the lists may still grow by; negative once too few
 
 
-cdef inline double exact_key(
-    const double* query, const double* row, Py_ssize_t padded, bint product
-) noexcept nogil:
-    """Return ‖q − x‖² or q·x. Term i goes to sum i % 8, and the sums are added in order."""
-    cdef int vectors = PARTIAL_SUMS * 8 // sizeof(f64v), v
-    cdef const f64v* q = <const f64v*>query
-    cdef const f64v* x = <const f64v*>row
-    cdef f64v[PARTIAL_SUMS] sums
-    cdef f64v difference
-    cdef double total = 0
-    for v in range(vectors):
-        sums[v] = f64_splat(0)
-    for _ in range(padded // PARTIAL_SUMS):
-        for v in range(vectors):
-            if product:
-                sums[v] += q[v] * x[v]
+cdef void consider_table(Queries* queries) noexcept nogil:
+    """Convert a small gallery whole, once loading single rows has cost as much."""
+    cdef const Space* space = queries.space
+    cdef Py_ssize_t rows = space.rows.rows, row
+    if queries.table == NULL and queries.loads > rows and rows * space.padded * 8 <= LARGEST_TABLE:
+        queries.table = <double*>calloc(rows * space.padded, 8)
+        for row in range(rows if queries.table != NULL else 0):
+            load_row(space, row, queries.table + row * space.padded)
+
+
+cdef inline void prefetch_row(const Space* space, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t byte
+    for byte in range(0, min(space.rows.row_stride + 63, 1024), 64):
+        prefetch(<size_t>space.rows.data + row * space.rows.row_stride + byte)
+
+
+cdef void rank_entries(Queries* queries, Best* best) noexcept nogil:
+    """Give every entry its exact key, and drop those beyond the limit."""
+    cdef const Space* space = queries.space
+    cdef const double* query = queries.vectors + (best - queries.best) * space.padded
+    cdef const double* row = queries.group
+    cdef Entry* entries = best.entries
+    cdef Py_ssize_t kept = best.ranked, size = best.size, padded = space.padded, i
+    cdef double key, limit = best.limit
+    consider_table(queries)
+    for i in range(kept, min(kept + ROWS_AHEAD, size) if queries.table == NULL else 0):
+        prefetch_row(space, entries[i].index)
+    for i in range(best.ranked, size):
+        key = entries[i].key
+        if entries[i].floor != key:
+            if queries.table != NULL:
+                row = queries.table + entries[i].index * padded
             else:
-                difference = q[v] - x[v]
-                sums[v] += difference * difference
-        q, x = q + vectors, x + vectors
-    for v in range(PARTIAL_SUMS):
-        total += (<double*>sums)[v]
-    return total
+                if i + ROWS_AHEAD < size:
+                    prefetch_row(space, entries[i + ROWS_AHEAD].index)
+                load_row(space, entries[i].index, queries.group)
+                queries.loads += 1
+            if space.product:
+                key = 0 - exact_key(query, row, padded, True)
+            else:
+                key = exact_key(query, row, padded, False)
+        if key <= limit:
+            entries[kept] = Entry(key, key, entries[i].index)
+            kept += 1
+    queries.losers += size - kept
+    best.size = best.ranked = kept
 
 
-cdef inline bint is_worse(Entry a, Entry b) noexcept nogil:
-    return (a.key > b.key) | ((a.key == b.key) & (a.index > b.index))
+cdef void tighten(Queries* queries, Best* best) noexcept nogil:
+    """Lower the limit to about the k-th upper bound, and drop the entries that it rules out."""
+    cdef Entry* entries = best.entries
+    cdef Py_ssize_t size = best.size, kept = 0, first, i
+    cdef double limit = bound_on_best(entries, size, queries.k, <double*>queries.spare)
+    cdef uint64_t staying
+    if limit < best.limit:
+        best.limit, best.last = limit, INT64_MAX
+    limit = best.limit
+    for first in range(0, size, 63):
+        staying = 0
+        for i in range(min(first + 63, size) - 1, first - 1, -1):
+            staying = 2 * staying + (entries[i].floor <= limit)
+        while staying:
+            entries[kept] = entries[first + take_lowest(&staying)]
+            kept += 1
+    best.size, best.ranked = kept, 0
 
 
-cdef inline void sift_down(Entry* heap, Py_ssize_t size, Py_ssize_t at, Entry entry) noexcept nogil:
-    cdef Py_ssize_t child = 2 * at + 1
-    while child < size:
-        if child + 1 < size:
-            child += is_worse(heap[child + 1], heap[child])
-        if not is_worse(heap[child], entry):
-            break
-        heap[at] = heap[child]
-        at, child = child, 2 * child + 1
-    heap[at] = entry
+cdef void settle(Queries* queries, Best* best, Entry* spare) noexcept nogil:
+    """Leave exactly the best rows so far, in order."""
+    rank_entries(queries, best)
+    sort_entries(best.entries, best.size, spare)
+    if 0 < queries.k <= best.size:
+        best.size = best.ranked = queries.k
+        best.limit, best.last = best.entries[best.size - 1].key, best.entries[best.size - 1].index
 
 
-cdef inline void make_heap(Entry* entries, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t at
-    for at in range(size // 2 - 1, -1, -1):
-        sift_down(entries, size, at, entries[at])
-
-
-cdef inline void offer(Best* best, double key, int64_t index) noexcept nogil:
-    """Keep a row if it belongs. The caller has checked that `key` is within the limit."""
-    cdef Entry entry = Entry(key, index)
-    cdef void* grown = NULL
-    if index == best.skipped:
+cdef void make_room(Queries* queries, Best* best) noexcept nogil:
+    """Shorten a list that is due, or for a radius let it grow."""
+    cdef Py_ssize_t before = best.ranked, capacity = 4 * best.size + RANKED_TOGETHER + LONGEST_RUN
+    cdef Entry* grown = NULL
+    if queries.k:
+        tighten(queries, best)
+        if 2 * best.size > queries.k + best.due:  # ties, or bounds too loose to decide
+            settle(queries, best, queries.spare)
         return
-    if best.size < best.capacity:
-        best.entries[best.size] = entry
-        best.size += 1
-        if best.size == best.capacity and not best.by_radius:
-            make_heap(best.entries, best.size)
-            best.limit = best.entries[0].key
-    elif not best.by_radius:
-        if is_worse(best.entries[0], entry):
-            sift_down(best.entries, best.size, 0, entry)
-            best.limit = best.entries[0].key
-    else:
-        best.room[0] -= best.size + 8
-        if best.room[0] >= 0:
-            grown = realloc(best.entries, (2 * best.size + 8) * sizeof(Entry))
+    rank_entries(queries, best)
+    if min(best.size + RANKED_TOGETHER, queries.space.rows.rows) + LONGEST_RUN > best.capacity:
+        capacity = min(capacity, queries.space.rows.rows + LONGEST_RUN)
+        queries.room -= capacity - best.capacity
+        if queries.room >= 0:
+            grown = <Entry*>realloc(best.grown, capacity * sizeof(Entry))
         if grown == NULL:
-            best.room[0], best.limit = -1, -INFINITY
+            queries.room, best.limit, best.size, best.ranked = -1, -INFINITY, before, before
         else:
-            best.entries, best.capacity = <Entry*>grown, 2 * best.size + 8
-            best.entries[best.size] = entry
-            best.size += 1
-
-
-cdef void sort_entries(Best* best) noexcept nogil:
-    cdef Py_ssize_t last
-    cdef Entry worst
-    make_heap(best.entries, best.size)
-    for last in range(best.size - 1, 0, -1):
-        worst = best.entries[0]
-        sift_down(best.entries, last, 0, best.entries[last])
-        best.entries[last] = worst
+            if best.grown == NULL:
+                memcpy(grown, best.entries, best.size * sizeof(Entry))
+            best.entries, best.grown, best.capacity = grown, grown, capacity
+    best.due = best.size + RANKED_TOGETHER

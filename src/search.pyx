@@ -2,8 +2,8 @@
 
 The answer is defined by `exact_key` alone: a float64 sum with a fixed order, ties going to the
 lower index. A row can enter a query's results only if its key is at most that query's limit:
-the k-th key so far, or the radius. The screen has to pass every such row. What else it passes
-costs time and nothing more.
+the radius, or a key that k rows are known not to exceed. The screen has to pass every such row.
+What else it passes costs time and nothing more.
 
 The bound
 ---------
@@ -38,10 +38,21 @@ Let ε = (d + 8)·2⁻⁵², which bounds the relative error of any float64 sum 
 
 Where codes stop pruning, as in tight clusters far apart, the same test runs on float64 rows with
 s = 1 and a margin of 4ε. Bytes are their own codes: nothing is lost, and I is exact.
+
+Putting off the ranking
+-----------------------
+Most rows that pass are later beaten, so a row is first listed with bounds on its key. With
+a = ‖q̃ − x̃‖² and e = e_q + eₓ, the triangle inequality puts ‖q − x‖² within e(2√a + e) of a, and
+q·x is within ‖q‖eₓ + e_q‖x̃‖ of q̃·x̃. Both are worked out in float64, and widened by twice the
+margin above times the largest that the key could be, which covers their own rounding and the
+key's. For 2√a stands a/c + c, which is no smaller for any c > 0. A value that k upper bounds do
+not exceed is a limit, and a row whose lower bound is beyond the limit is dropped unranked. Every
+row that is left is ranked, so no bound reaches the answer.
 """
 
-include "ranking.pxi"
+include "ordering.pxi"
 include "encoding.pxi"
+include "ranking.pxi"
 include "tree.pxi"
 include "screen.pxi"
 include "batch.pxi"

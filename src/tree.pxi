@@ -7,11 +7,14 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int64_t
-from libc.stdlib cimport free, malloc, realloc
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport calloc, free, malloc, realloc
+from libc.string cimport memcpy
+
+from simd cimport f64_splat, f64v, lanes, positive_lanes
 
 cdef enum:
-    LEAF_ROWS = 32
+    LEAF_ROWS = 32       # at most LONGEST_RUN
     PIVOT_SAMPLES = 7
     ROWS_BETWEEN_SIGNALS = 200000
 
@@ -23,19 +26,13 @@ cdef struct Node:
     int64_t lowest       # index of a row below it, which settles ties
 
 
-cdef inline bint could_enter(const Best* best, Entry entry) noexcept nogil:
-    if entry.key != best.limit:
-        return entry.key < best.limit
-    return best.by_radius or entry.index < best.entries[0].index
-
-
 @cython.final
 cdef class Tree:
     """A tree over the rows that a gallery has now."""
 
     cdef readonly Py_ssize_t rows
     cdef Py_ssize_t width, count, capacity
-    cdef double* points
+    cdef double* points  # a leaf's are stored by column
     cdef int64_t* order
     cdef Node* nodes
     cdef double* boxes   # each node's lower corner, then its upper one
@@ -45,7 +42,7 @@ cdef class Tree:
         self.rows, self.width = gallery.space.rows.rows, gallery.space.width
         if self.width > PARTIAL_SUMS or self.rows == 0:
             raise ValueError("a tree needs some narrow rows")
-        self.points = <double*>malloc(self.rows * self.width * 8)
+        self.points = <double*>calloc(self.rows * self.width + PARTIAL_SUMS, 8)  # a vector to spare
         self.order = <int64_t*>malloc(self.rows * 8)
         if self.points == NULL or self.order == NULL:
             raise MemoryError("could not allocate the search tree")
@@ -83,6 +80,7 @@ cdef class Tree:
         cdef Py_ssize_t axis = 0, middle, right, row, j
         cdef double* box = self.boxes + node * 2 * width
         cdef double low, high
+        cdef double leaf[LEAF_ROWS * PARTIAL_SUMS]
         if size > ROWS_BETWEEN_SIGNALS:
             with gil:
                 PyErr_CheckSignals()
@@ -99,6 +97,9 @@ cdef class Tree:
         if size <= LEAF_ROWS:
             for row in range(start, stop):
                 self.nodes[node].lowest = min(self.nodes[node].lowest, self.order[row])
+                for j in range(width):
+                    leaf[j * size + row - start] = self.points[row * width + j]
+            memcpy(self.points + start * width, leaf, size * width * 8)
             return node
         middle = self.partition(start, stop, axis)
         if not size // 16 < middle - start < size - size // 16:
@@ -150,24 +151,45 @@ cdef class Tree:
             total += gap * gap
         return total
 
-    cdef void visit(self, Py_ssize_t node, const double* query, Best* best) noexcept nogil:
-        cdef Py_ssize_t near = node + 1, far = self.nodes[node].right, width = self.width, row, j
-        cdef double key, difference
+    cdef inline void list_leaf(
+        self, const Node* leaf, const double* query, Queries* queries, Best* best
+    ) noexcept nogil:
+        cdef Py_ssize_t size = leaf.stop - leaf.start, row, j
+        cdef const double* columns = self.points + leaf.start * self.width
+        cdef double[LEAF_ROWS] keys
+        cdef f64v key, difference
+        cdef uint64_t near = (1ull << size) - 1
+        for row from 0 <= row < size by lanes(&key):
+            key = f64_splat(0)
+            for j in range(self.width):
+                difference = f64_splat(query[j]) - (<const f64v*>(columns + j * size + row))[0]
+                key += difference * difference
+            (<f64v*>&keys[row])[0] = key
+            near &= ~(<uint64_t>positive_lanes(<f64v>(key - f64_splat(best.limit))) << row)
+        if not near:
+            return
+        while near:
+            row = take_lowest(&near)
+            if self.order[leaf.start + row] != best.skipped:
+                best.entries[best.size] = Entry(keys[row], keys[row], self.order[leaf.start + row])
+                best.size += 1
+        # A limit that lags costs a tree more than it does the screen.
+        if best.size >= best.due or 0 < 3 * queries.k < 2 * best.size:
+            make_room(queries, best)
+
+    cdef void visit(
+        self, Py_ssize_t node, const double* query, Queries* queries, Best* best
+    ) noexcept nogil:
+        cdef Py_ssize_t near = node + 1, far = self.nodes[node].right
         cdef Entry near_best, far_best
         if far == 0:
-            for row in range(self.nodes[node].start, self.nodes[node].stop):
-                key = 0
-                for j in range(width):
-                    difference = query[j] - self.points[row * width + j]
-                    key += difference * difference
-                if key <= best.limit:
-                    offer(best, key, self.order[row])
+            self.list_leaf(&self.nodes[node], query, queries, best)
             return
-        near_best = Entry(self.box_key(near, query), self.nodes[near].lowest)
-        far_best = Entry(self.box_key(far, query), self.nodes[far].lowest)
+        near_best = Entry(0, self.box_key(near, query), self.nodes[near].lowest)
+        far_best = Entry(0, self.box_key(far, query), self.nodes[far].lowest)
         if is_worse(near_best, far_best):
             near, far, near_best, far_best = far, near, far_best, near_best
-        if could_enter(best, near_best):
-            self.visit(near, query, best)
-        if could_enter(best, far_best):
-            self.visit(far, query, best)
+        if not is_worse(near_best, Entry(0, best.limit, best.last)):
+            self.visit(near, query, queries, best)
+        if not is_worse(far_best, Entry(0, best.limit, best.last)):
+            self.visit(far, query, queries, best)

@@ -17,7 +17,7 @@ def test_an_interrupted_add_gives_up_the_rows_it_may_still_be_writing(rng, monke
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(store.Store, "_filled", interrupt)
+        patch.setattr(store.Store, "_fill", interrupt)
         index.add(np.ones((5, 3)))
     index.add(np.full((5, 3), 2.0))
     spare[101:] = 1  # the abandoned worker, finishing late

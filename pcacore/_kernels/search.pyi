@@ -4,6 +4,7 @@ PANEL_ROWS: int
 WIDEST_TREE: int
 
 def code_bytes(rows: int, width: int) -> int: ...
+def locate(rows: Array, cosine: bool, centre: Doubles) -> float: ...
 
 class Gallery:
     def __init__(

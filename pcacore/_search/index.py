@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -189,8 +189,9 @@ class ExactIndex:
             values = np.empty(ends[-1], _distance_type(store, array))
             rows = np.empty(ends[-1], np.int64)
             _finish(batch, values, rows)
-            distances[start:stop] = [values[a:b] for a, b in pairwise(ends)]
-            indices[start:stop] = [rows[a:b] for a, b in pairwise(ends)]
+            cuts = list(map(slice, ends, ends[1:]))
+            distances[start:stop] = map(values.__getitem__, cuts)
+            indices[start:stop] = map(rows.__getitem__, cuts)
 
         if count:
             run_batches(store, array, 0, limit, collect)

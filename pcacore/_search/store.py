@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from math import frexp
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 
     from pcacore._kernels.search import Gallery, Tree
 
-_SAMPLE_ROWS = 31
 _GROWTH = 1.5
 
 
@@ -54,64 +52,42 @@ class Store:
         code_bytes = kernels.code_bytes(capacity, width)
         require_memory(capacity * width * dtype.itemsize + code_bytes, f"an index of {count} rows")
         buffer = np.empty((capacity, width), dtype)
-        centre, unit = _locate(parts, metric, dtype)
+        centre = np.zeros(-(-width // 8) * 8)
+        unit = kernels.locate(max(parts, key=len), metric == "cosine", centre)
         codes, factors = np.zeros(code_bytes, np.uint8), np.empty(capacity * (metric == "cosine"))
-        gallery = kernels.Gallery(buffer[:0], metric, centre, unit, codes, factors)
-        store = cls(metric, buffer, 0, centre, unit, codes, factors, gallery, kernels)
+        gallery = kernels.Gallery(buffer[:count], metric, centre, unit, codes, factors)
+        store, first = cls(metric, buffer, count, centre, unit, codes, factors, gallery, kernels), 0
         for part in parts:
-            store = store._filled(part, name)
+            store._fill(first, part, name)
+            first += len(part)
         return store
 
     def with_rows(self, rows: Array, name: str) -> Store:
         """Return a store with these rows too. Each move to a larger buffer picks a new centre."""
         dtype = self.buffer.dtype
         _refuse_lossy(rows, dtype, name)
-        if self.count + len(rows) <= len(self.buffer):
-            return self._filled(rows, name)
-        grown = Store.holding([self.rows, rows], dtype, self.metric, name, _GROWTH)
-        grown.tree = self.tree if grown.kernels is self.kernels else None
-        return grown
-
-    def _filled(self, rows: Array, name: str) -> Store:
-        first, count = self.count, self.count + len(rows)
+        if (count := self.count + len(rows)) > len(self.buffer):
+            grown = Store.holding([self.rows, rows], dtype, self.metric, name, _GROWTH)
+            grown.tree = self.tree if grown.kernels is self.kernels else None
+            return grown
         gallery = self.kernels.Gallery(
             self.buffer[:count], self.metric, self.centre, self.unit, self.codes, self.factors
         )
+        longer = replace(self, count=count, gallery=gallery)
+        longer._fill(self.count, rows, name)
+        return longer
 
+    def _fill(self, first: int, rows: Array, name: str) -> None:
         def take_in(start: int, stop: int) -> int:
             self.buffer[first + start : first + stop] = rows[start:stop]
-            return int(gallery.encode(first + start, first + stop))
+            return self.gallery.encode(first + start, first + stop)
 
         width = rows.shape[1]
         # Pieces are short so that rows are still in cache when they are encoded.
         longest = max(64, 2**19 // width)
-        for refused in _pool.map_ranges(take_in, len(rows), 600 + 40 * width, longest=longest):
+        for refused in _pool.map_ranges(take_in, len(rows), 500 + 25 * width, longest=longest):
             if refused >= 0:
                 explain_refusal(rows, refused - first, name)
-        return replace(self, count=count, gallery=gallery)
-
-
-def _locate(parts: list[Array], metric: str, dtype: np.dtype[Any]) -> tuple[Doubles, float]:
-    """Return a centre, and a power of two that scales a typical row about it to length 1.
-
-    They steer speed alone. Medians keep an outlier from spoiling them.
-    """
-    width, step = parts[0].shape[1], max(1, sum(map(len, parts)) // _SAMPLE_ROWS)
-    centre = np.zeros(-(-width // 8) * 8)
-    with np.errstate(all="ignore"):
-        sample = np.concatenate([part[::step] for part in parts], dtype=float, casting="unsafe")
-        if metric == "cosine":
-            sample /= np.sqrt(np.einsum("ij,ij->i", sample, sample))[:, None]
-        if not len(sample) or not np.abs(sample).max() <= 1e150:
-            return centre, 1.0
-    ordered = np.sort(sample, axis=0)
-    centre[:width] = ordered[len(sample) // 2]
-    if dtype == np.uint8 and metric != "cosine" and ordered[-1].max() > 127:
-        centre[:width] = 128  # about which any byte is its own code
-    sample -= centre[:width]
-    squares = sorted(np.einsum("ij,ij->i", sample, sample).tolist())
-    typical = squares[len(squares) // 2] or squares[-1] or 1.0
-    return centre, 2.0 ** -(frexp(typical)[1] // 2)
 
 
 def _refuse_lossy(rows: Array, dtype: np.dtype[Any], name: str) -> None:
