@@ -114,7 +114,7 @@ cdef void load(
         load_as(shapes, first, count, kind, <float*>NULL, out)
 
 
-cdef inline void store_lanes(
+cdef inline void store_as(
     const f64v* source, Py_ssize_t size, int count, real* out
 ) noexcept nogil:
     """Write each of the first `count` lanes as a row of `size` floats."""
@@ -135,6 +135,15 @@ cdef inline void store_lanes(
             out[lane * size + i] = <real>lane_of(&source[i], lane)[0]
 
 
+cdef inline void store(
+    const f64v* source, Py_ssize_t size, Py_ssize_t first, int count, const Shapes* out
+) noexcept nogil:
+    if out.itemsize == 8:
+        store_as(source, size, count, <double*>out.data + first * size)
+    else:
+        store_as(source, size, count, <float*>out.data + first * size)
+
+
 cdef inline void centre_cloud(
     Cloud* cloud, const double* weights, Py_ssize_t landmarks, const Dimensions* _kind,
     const Sharing* sharing, size_t ahead, size_t pace,
@@ -148,11 +157,15 @@ cdef inline void centre_cloud(
     cdef Py_ssize_t i
     for j in range(m):
         centre[j] = rest[j] = squares[j] = f64_splat(0)
-    for i in range(landmarks):
-        weight = entry(weights, i, sharing)
-        mass += weight
+    if landmarks % 2:
+        mass = entry(weights, 0, sharing)
         for j in range(m):
-            centre[j] += weight * points[i * m + j]
+            centre[j] = mass * points[j]
+    for i in range(landmarks % 2, landmarks, 2):  # in pairs, since each sum waits for the last
+        weight, value = entry(weights, i, sharing), entry(weights, i + 1, sharing)
+        mass += weight + value
+        for j in range(m):
+            centre[j] += weight * points[i * m + j] + value * points[i * m + m + j]
     mass = f64_splat(1) / mass
     for j in range(m):
         centre[j] *= mass

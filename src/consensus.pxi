@@ -1,4 +1,4 @@
-# The steps of generalized Procrustes on whole shapes, which are centred once and kept on their side.
+# The steps of generalized Procrustes on whole shapes, centred once and kept on their side.
 
 cimport cython
 from cpython.buffer cimport PyBuffer_Release
@@ -16,12 +16,12 @@ cdef bint keep_as(
     const Shapes* shapes, const double* weights, const Dimensions* kind, f64v* kept
 ) noexcept nogil:
     cdef Py_ssize_t size = shapes.landmarks * shapes.dimensions, first
+    cdef int count
     cdef Cloud cloud
     for first from 0 <= first < shapes.count by lane_count():
         cloud.points = kept + first // lane_count() * (size + 1)
-        if not load_whole(
-            &cloud, shapes, first, min(<Py_ssize_t>lane_count(), shapes.count - first), weights, kind
-        ):
+        count = min(<Py_ssize_t>lane_count(), shapes.count - first)
+        if not load_whole(&cloud, shapes, first, count, weights, kind):
             return False
         cloud.points[size] = f64_splat(1) / cloud.size
     return True

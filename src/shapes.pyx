@@ -1,6 +1,6 @@
 """Procrustes fits of 2-D and 3-D shapes, one shape to a vector lane.
 
-A few shapes are read and turned on their side, so that every step, the 3×3 SVD included, is the
+A few shapes are read and turned on their side, so that every step, the best turn included, is the
 scalar formula applied to whole vectors. They stay in cache until they are written back: memory
 sees one read and one write of each. All arithmetic is float64.
 """

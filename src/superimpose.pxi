@@ -11,12 +11,11 @@ cdef enum:
     SCALE, DISTANCE, SIZE, MIRROR_GAIN  # rows of the figures
 
 cdef struct Job:
-    Shapes shapes, references, aligned
+    Shapes shapes, references, aligned, rotations, translations
     const double* weights
     bint scale, reflect
     double size_ratio
-    double* rotations
-    double* translations
+    Py_ssize_t offset    # of the first shape in the outputs
     double* figures
 
 
@@ -51,6 +50,7 @@ cdef void fit_group(
     cdef f64v value, weight, sizes = shape.size * reference.size, scale = f64_splat(1)
     cdef Turn turn
     cdef Py_ssize_t landmarks = job.shapes.landmarks, i
+    first += job.offset
     cross_product(
         points, targets, weights, landmarks, kind, sharing, f64_splat(1) / sizes,
         <size_t>job.aligned.data + first * job.aligned.strides[0], count * job.aligned.itemsize,
@@ -84,8 +84,8 @@ cdef void fit_group(
     for j in range(4):
         for k in range(count):
             job.figures[j * job.aligned.count + first + k] = lane_of(&figures[j], k)[0]
-    store_lanes(turn.matrix, m * m, count, job.rotations + first * m * m)
-    store_lanes(shift, m, count, job.translations + first * m)
+    store(turn.matrix, m * m, first, count, &job.rotations)
+    store(shift, m, first, count, &job.translations)
 
 
 cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
@@ -113,7 +113,9 @@ cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
             for missing in range(not paired, 2):
                 for i in range(p):
                     weights[i] = f64_splat(job.weights[i])
-                load(&job.references, first * paired, count if paired else 1, kind, reference.points)
+                load(
+                    &job.references, first * paired, count if paired else 1, kind, reference.points
+                )
                 load(&job.shapes, first, count, kind, shape.points)
                 if missing:
                     mask_missing(reference.points, weights, blanks, p, m)
@@ -135,18 +137,14 @@ cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
             for i in range(p if missing else 0):
                 for j in range(m):
                     shape.points[i * m + j] += blanks[i]
-        if job.aligned.itemsize == 8:
-            store_lanes(shape.points, size, count, <double*>job.aligned.data + first * size)
-        else:
-            store_lanes(shape.points, size, count, <float*>job.aligned.data + first * size)
+        store(shape.points, size, job.offset + first, count, &job.aligned)
     release(&scratch)
     return refused
 
 
 def superimpose(
     shapes, references, const double[::1] weights, bint scale, bint reflect, double size_ratio,
-    aligned, double[:, :, ::1] rotations, double[:, ::1] translations, double[:, ::1] figures,
-    Py_ssize_t offset,
+    aligned, rotations, translations, double[:, ::1] figures, Py_ssize_t offset,
 ):
     """Fit each of `shapes` to its own of `references`, or to the only one.
 
@@ -156,26 +154,25 @@ def superimpose(
 
     Return the first shape that cannot be fitted, or -1.
     """
-    cdef Py_buffer shapes_view, references_view, aligned_view
+    cdef Py_buffer[5] views
     cdef Job job
     cdef Py_ssize_t refused
-    memset(&shapes_view, 0, sizeof(Py_buffer))
-    references_view = aligned_view = shapes_view
+    cdef int i
+    memset(views, 0, sizeof(views))
     try:
-        describe_shapes(shapes, &shapes_view, &job.shapes)
-        describe_shapes(references, &references_view, &job.references)
-        describe_shapes(aligned, &aligned_view, &job.aligned)
-        job.weights, job.scale, job.reflect, job.size_ratio = &weights[0], scale, reflect, size_ratio
-        job.aligned.data += offset * job.aligned.strides[0]
-        job.rotations, job.translations = &rotations[offset, 0, 0], &translations[offset, 0]
-        job.figures = &figures[0, offset]
+        describe_shapes(shapes, &views[0], &job.shapes)
+        describe_shapes(references, &views[1], &job.references)
+        describe_shapes(aligned, &views[2], &job.aligned)
+        describe_shapes(rotations, &views[3], &job.rotations)
+        describe_shapes(translations, &views[4], &job.translations)
+        job.weights, job.figures, job.offset = &weights[0], &figures[0, 0], offset
+        job.scale, job.reflect, job.size_ratio = scale, reflect, size_ratio
         with nogil:
             if job.shapes.dimensions == 2:
                 refused = run(&job, <Plane*>NULL)
             else:
                 refused = run(&job, <Volume*>NULL)
     finally:
-        PyBuffer_Release(&shapes_view)
-        PyBuffer_Release(&references_view)
-        PyBuffer_Release(&aligned_view)
+        for i in range(5):
+            PyBuffer_Release(&views[i])
     return refused

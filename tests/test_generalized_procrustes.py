@@ -180,3 +180,13 @@ def test_a_mean_that_does_not_settle_is_an_error(monkeypatch, rng, method):
     monkeypatch.setattr("pcacore._shapes.generalized._MOST_ITERATIONS", 2)
     with pytest.raises(pcacore.ConvergenceError, match="did not settle in 2 iterations"):
         method(population(rng, 20, 10, 2))
+
+
+@given(rngs, lengths(2), lengths(6), st.sampled_from([2, 3]), st.sampled_from(["f8", "f4", ">f8"]))
+def test_every_layout_gives_the_float64_answer(isa, rng, n, p, m, dtype):
+    shapes = population(rng, n, p, m).astype(dtype)
+    expected = generalized_procrustes(shapes.astype(float), reflect=True).aligned
+    spaced = np.repeat(shapes, 2, axis=2)[..., ::2]
+    for view in (shapes, np.asfortranarray(shapes), spaced, shapes[::-1].copy()[::-1]):
+        aligned = generalized_procrustes(view, reflect=True).aligned
+        assert_close(aligned, expected, 4 * np.finfo(aligned.dtype).eps)

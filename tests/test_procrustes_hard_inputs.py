@@ -154,3 +154,26 @@ def test_a_nan_does_not_hide_an_infinity(rng, m):
     shapes[1, 4, :2] = np.inf, np.nan
     with pytest.raises(ValueError, match="specimen 1, landmark 4 has infinity"):
         procrustes(shapes, reference)
+
+
+@pytest.mark.parametrize("reflect", [False, True])
+def test_every_thickness_from_a_ball_to_a_needle(isa, rng, reflect):
+    """The closed form in 3-D hands over to the SVD on the way."""
+    for thickness in np.geomspace(1, 0.02, 40):
+        reference = rng.standard_normal((12, 3)) * [1, thickness, thickness * rng.random()]
+        turns = rotations(rng, 9, 3)
+        result = procrustes(reference @ turns.transpose(0, 2, 1), reference, reflect=reflect)
+        assert np.abs(result.rotation - turns).max() < 1e-14 / thickness**2
+        assert (
+            np.abs(result.rotation @ result.rotation.transpose(0, 2, 1) - np.eye(3)).max() < 1e-13
+        )
+
+
+@pytest.mark.parametrize("m", [2, 3, 4])
+def test_shapes_too_small_to_measure_are_not_said_to_coincide(rng, m):
+    shapes = rng.standard_normal((3, 5, m))
+    with pytest.raises(ValueError, match=r"the reference span only .e-160, which is too small"):
+        procrustes(shapes, shapes[0] * 1e-160)
+    shapes[1] *= 1e-160
+    with pytest.raises(ValueError, match=r"specimen 1 span only .e-160, which is too small"):
+        procrustes(shapes, shapes[0])

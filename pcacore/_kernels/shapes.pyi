@@ -8,8 +8,8 @@ def superimpose(
     reflect: bool,
     size_ratio: float,
     aligned: Array,
-    rotations: Doubles,
-    translations: Doubles,
+    rotations: Array,
+    translations: Array,
     figures: Doubles,
     offset: int,
 ) -> int: ...

@@ -37,8 +37,8 @@ class Fits(NamedTuple):
     """`figures` has rows of scale, distance, centroid size, and what a mirror would take off d²."""
 
     aligned: Array
-    rotations: Doubles
-    translations: Doubles
+    rotations: Array
+    translations: Array  # of shape (n, 1, m)
     figures: Doubles
 
 
@@ -46,7 +46,8 @@ def fit_all(shapes: Array, references: Array, rules: Rules, dtype: np.dtype[Any]
     """Fit (n, p, m) shapes to n references, or to one of shape (1, p, m)."""
     n, p, m = shapes.shape
     require_memory(n * m * (p * dtype.itemsize + 8 * m), f"aligning {n} shapes")
-    out = Fits(np.empty((n, p, m), dtype), np.empty((n, m, m)), np.empty((n, m)), np.empty((4, n)))
+    aligned, rotations = np.empty((n, p, m), dtype), np.empty((n, m, m), dtype)
+    out = Fits(aligned, rotations, np.empty((n, 1, m), dtype), np.empty((4, n)))
 
     def fit(start: int, stop: int) -> None:
         block = shapes[start:stop]
@@ -164,6 +165,6 @@ def _fit_by_lapack(shapes: Array, references: Array, rules: Rules, out: Fits, at
     moved[absent] = np.nan
     gains = 4 * scales * product * np.maximum(-singular[:, -1], 0)
     out.aligned[at], out.rotations[at] = moved, rotations
-    out.translations[at] = (target_centres - centres @ scaled)[:, 0]
+    out.translations[at] = target_centres - centres @ scaled
     out.figures[:, at] = scales, distances, sizes, gains
     return -1

@@ -106,6 +106,6 @@ def procrustes(
     rules = Rules(as_weights(weights, size[0]), bool(scale), bool(reflect))
     batch = array if array.ndim == 3 else array[None]
     fits = fit_all(batch, target if target.ndim == 3 else target[None], rules, dtype)
-    parts = fits.aligned, fits.rotations, fits.figures[0], fits.translations, fits.figures[1]
+    parts = fits.aligned, fits.rotations, fits.figures[0], fits.translations[:, 0], fits.figures[1]
     index = slice(None) if array.ndim == 3 else 0
     return Superimposition(*[part.astype(dtype, copy=False)[index] for part in parts])
