@@ -114,3 +114,13 @@ def test_misuse_is_explained(rng):
         ColorKLT(0.9, basis="dct").fit(image)
     with pytest.raises(ValueError, match="negative at row"):
         compare_color_spaces(image - 100.0)
+
+
+@pytest.mark.parametrize("basis", ["klt", "dct"])
+def test_fortran_order_keeps_each_pixel_in_its_place(rng, basis):
+    stack = rng.random((2, 7, 9, 3)) * [3, 2, 1]
+    model = ColorKLT(basis=basis)
+    channels = model.fit_transform(np.asfortranarray(stack))
+    np.testing.assert_allclose(channels, ColorKLT(basis=basis).fit_transform(stack), atol=1e-12)
+    restored = model.inverse_transform(np.asfortranarray(channels))
+    np.testing.assert_allclose(restored, stack, atol=1e-12)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import isfinite
 from numbers import Integral
 from typing import Any
 
@@ -89,12 +90,13 @@ def training_set(images: Any, labels: Any) -> tuple[Array, Array, ImageFormat]:
             "images must be a stack (n, h, w) of at least 2 images, "
             f"but has shape {stack.shape[single:]}.{hint}"
         )
-    lows, highs = _extremes(stack, "images")
-    peak = float(highs.max())
+    low, peak = float(stack.min()), float(stack.max())
+    if not (isfinite(low) and isfinite(peak)):
+        refuse_non_finite(stack, "images", pixel)
     # However dark they are, integer pictures are not in 0-1.
     unit = stack.dtype.kind in "bf" and peak <= _UNIT_PEAK
     # Dark pictures may be in 0-255. Standardised ones, which go below 0, are not.
-    white = max(peak, 1 if lows.min() < 0 and stack.dtype.kind == "f" else 255)
+    white = max(peak, 1 if low < 0 and stack.dtype.kind == "f" else 255)
     ceiling = _OTHER_RANGE * (1 if unit else white)
     image_format = ImageFormat((stack.shape[1], stack.shape[2]), peak, unit, ceiling)
     return stack, as_labels(labels, len(stack)), image_format

@@ -1,5 +1,7 @@
 """The enrolled faces as points in face space, and who is nearest to a probe."""
 
+from functools import cached_property
+
 import numpy as np
 
 from pcacore._search.index import ExactIndex
@@ -12,13 +14,24 @@ class Gallery:
 
     def __init__(self, scores: Array, labels: Array, by_mean: bool) -> None:
         self.scores, self.labels, self.by_mean = scores.astype(np.float64), labels, by_mean
-        self.classes, self.codes = encode_labels(labels)
         points, self._names = self.scores, labels
         if by_mean:
             sums = np.zeros((len(self.classes), scores.shape[1]))
             np.add.at(sums, self.codes, self.scores)
             points, self._names = sums / np.bincount(self.codes)[:, None], self.classes
         self._index = ExactIndex(points)
+
+    @cached_property
+    def _encoded(self) -> tuple[Array, Array]:
+        return encode_labels(self.labels)
+
+    @property
+    def classes(self) -> Array:
+        return self._encoded[0]
+
+    @property
+    def codes(self) -> Array:
+        return self._encoded[1]
 
     def nearest(self, scores: Array) -> tuple[Array, Array]:
         """Return the label of each row's match, and the distance to it."""

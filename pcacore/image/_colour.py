@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from pcacore._checks import as_real, refuse_non_finite, result_type
+from pcacore._checks import as_real, is_integer, refuse_non_finite, result_type
 from pcacore._linalg.affine import AffineMap
 from pcacore._model import Fitting
 from pcacore._pca.model import PCA
@@ -58,11 +57,16 @@ def _as_sample(image: ArrayLike) -> Array:
     return array
 
 
+def _pixel_order(array: Array) -> Literal["C", "F"]:
+    """Return the order in which listing the pixels needs no copy."""
+    return "F" if np.isfortran(array) else "C"
+
+
 @contextmanager
 def _pixels(array: Array) -> Iterator[Array]:
     """Give a row for each pixel, and restate a complaint about NaN in the image's own axes."""
     try:
-        yield array.reshape(-1, array.shape[-1])
+        yield array.reshape(-1, array.shape[-1], order=_pixel_order(array))
     except ValueError:
         try:
             refuse_non_finite(array, "image", band_place)
@@ -135,7 +139,7 @@ class ColorKLT(Fitting[ColorFit]):
         if self.basis == "klt":
             return None
         count = bands if self.n_components is None else self.n_components
-        if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= count <= bands:
+        if not is_integer(count) or not 1 <= count <= bands:
             raise ValueError(
                 f"n_components must be None or a count from 1 to {bands} for {bands} bands and "
                 f"basis={self.basis!r}, not {count!r}"
@@ -234,7 +238,7 @@ class ColorKLT(Fitting[ColorFit]):
             else:
                 dtype = result_type(array)
                 rows = AffineMap(axes.astype(dtype), not inverse, None, None, dtype).apply(pixels)
-        return rows.reshape(*array.shape[:-1], rows.shape[1])
+        return rows.reshape(*array.shape[:-1], rows.shape[1], order=_pixel_order(array))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pcacore import _kernels
-from pcacore._checks import FLOAT32, FLOAT64, as_real, refuse_non_finite, result_type
+from pcacore._checks import FLOAT32, FLOAT64, as_real, is_integer, refuse_non_finite, result_type
 from pcacore._machine import require_memory
 from pcacore._pool import map_ranges, steps
 from pcacore._types import Array
@@ -217,7 +217,7 @@ def _sigmas(sigma: ArrayLike | None, frequencies: tuple[float, ...]) -> tuple[fl
 
 
 def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
+    return is_integer(value) and value >= 1
 
 
 def _check_response(response: str, power: float) -> None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pcacore._checks import as_real, refuse_non_finite, result_type
+from pcacore._checks import as_real, is_integer, refuse_non_finite, result_type
 from pcacore._machine import require_memory
 from pcacore._search.index import ExactIndex
 from pcacore._types import Array, Doubles
@@ -163,7 +162,7 @@ def iris_distance(first: ArrayLike | bytes, second: ArrayLike | bytes, max_shift
         For every pair, the mean difference in level at the best shift, divided by 3: 0 for equal
         codes, about 0.4 for unrelated ones, and at most 1.
     """
-    if isinstance(max_shift, bool) or not isinstance(max_shift, Integral):
+    if not is_integer(max_shift):
         raise TypeError(f"max_shift must be a whole number of blocks, not {max_shift!r}")
     if not 0 <= max_shift <= _COLUMNS // 2:
         raise ValueError(f"max_shift must be from 0 to {_COLUMNS // 2} blocks, not {max_shift}")

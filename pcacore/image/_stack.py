@@ -1,12 +1,11 @@
 """Grey images as a stack, and errors that name the image and the pixel."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from pcacore._checks import as_real, refuse_non_finite
+from pcacore._checks import as_real, is_integer, refuse_non_finite
 from pcacore._types import Array
 
 
@@ -57,7 +56,7 @@ def as_channel_stacks(images: Any, channel_axis: int | None) -> tuple[Array, boo
     if channel_axis is None:
         stack, single = as_stack(images)
         return stack[:, None], single
-    if isinstance(channel_axis, bool) or not isinstance(channel_axis, Integral):
+    if not is_integer(channel_axis):
         raise TypeError(f"channel_axis must be an integer, not {channel_axis!r}")
     array = as_images(images, place=lambda index: f"index {index}")
     if array.ndim not in (3, 4):
