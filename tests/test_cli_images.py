@@ -106,6 +106,15 @@ def test_labels_may_come_from_file_names(run):
     assert column(report, "label") == ["2"] * 3
 
 
+def test_a_wrapped_gallery_is_not_taken_for_one_person(run, capsys):
+    Path("unpacked").mkdir()
+    Path("people").rename("unpacked/people")
+    assert main(["identify", "unpacked", "probes"]) == 1
+    assert "pass --labels folder for the first" in capsys.readouterr().err
+    report = run("identify", "unpacked", "probes", "--labels", "folder")
+    assert set(column(report, "nearest")) == {"people"}
+
+
 def test_a_gabor_model_with_integer_labels(run, faces, capsys):
     pcacore.save("gabor.npz", GaborFaces().fit(faces, np.arange(6).repeat(3)))
     report = run("identify", "gabor.npz", "probes", "stranger.png")
@@ -129,8 +138,9 @@ def test_a_gabor_model_turns_real_strangers_away(run, orl_faces, data_folder, pe
     ("argv", "cause"),
     [
         ("fit empty.txt", "empty.txt is neither a folder"),
-        ("fit cut.npy", "cut.npy is neither a folder"),
-        ("fit objects.npy", "objects.npy is neither a folder"),
+        ("fit pca.npz", "save a table with numpy.save"),
+        ("fit cut.npy", "cut.npy is not a whole .npy"),
+        ("fit objects.npy", "objects.npy is not a whole .npy file of numbers"),
         ("fit vector.npy", "has shape (5,)"),
         ("fit rgb.npy", "one colour image or a stack"),
         ("fit nan.npy", "NaN at row 0 of nan.npy, column 0"),

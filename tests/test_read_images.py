@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from pcacore.io import read_images
+from pcacore.io import iter_images, read_images
 
 GREY = np.arange(0, 240, 10, np.uint8).reshape(4, 6)
 COLOUR = np.stack([GREY, GREY[::-1], 255 - GREY], axis=-1)
@@ -128,6 +128,46 @@ def test_a_link_to_a_parent_is_not_followed(tmp_path):
     save(tmp_path / "a/1.png")
     (tmp_path / "a/up").symlink_to(tmp_path)
     assert len(read_images(tmp_path).paths) == 1
+
+
+def test_labels_two_folders_down_need_a_choice(tmp_path):
+    save(tmp_path / "ann/images/1.png")
+    save(tmp_path / "bo/images/1.png")
+    assert read_images(tmp_path).labels.tolist() == ["ann", "bo"]
+    save(tmp_path / "bo/more/1.png")
+    with pytest.raises(ValueError, match="could be 'ann' or 'images'"):
+        read_images(tmp_path)
+    assert read_images(tmp_path, "folder").labels.tolist() == ["ann", "bo", "bo"]
+
+
+def test_files_and_folders_are_read_one_at_a_time(tmp_path):
+    expected = {"z.png": COLOUR, "a/2.png": GREY.T, "a/b/10.png": GREY}
+    for name, pixels in expected.items():
+        save(tmp_path / name, pixels)
+    (tmp_path / "a/README").write_text("faces")
+    found = dict(iter_images([str(tmp_path / "z.png"), tmp_path / "a"]))
+    assert list(found) == [tmp_path / name for name in expected]
+    for image, pixels in zip(found.values(), expected.values(), strict=True):
+        assert_array_equal(image, pixels, strict=True)
+    assert next(iter_images(tmp_path / "z.png", color=False))[1].shape == GREY.shape
+    with pytest.raises(TypeError, match="iter_images"):
+        read_images(list(found))
+
+
+@pytest.mark.parametrize(
+    ("name", "error", "cause"),
+    [
+        ("notes/README", ValueError, "README is not an image"),
+        ("notes", ValueError, "notes has no images"),
+        ("absent", FileNotFoundError, "absent"),
+    ],
+)
+def test_a_listed_path_must_give_an_image(tmp_path, name, error, cause):
+    save(tmp_path / "1.png")
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/README").write_text("faces")
+    with pytest.raises(error, match=cause):
+        list(iter_images([tmp_path / "1.png", tmp_path / name]))
 
 
 def test_an_empty_or_missing_folder(tmp_path):

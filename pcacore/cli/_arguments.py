@@ -95,7 +95,7 @@ def _identify(command: ArgumentParser) -> None:
         type=_threshold,
         metavar="T",
         help="the largest distance (Eigenfaces) or least score (GaborFaces) that is a match "
-        "(default: set from the gallery, to name about 1 stranger in 20)",
+        "(default: a rough one, which names some strangers; not for access control)",
     )
     strictness.add_argument(
         "--always-name", action="store_true", help="name the nearest person, however unlike"
@@ -171,7 +171,7 @@ def _add_labels(command: ArgumentParser) -> None:
         default="auto",
         metavar="PATTERN",
         help="a regular expression for the label in an image's file name, such as "
-        "'subject[0-9]+', or 'none' (default: the image's subfolder)",
+        "'subject[0-9]+', or 'folder' or 'none' (default: the image's subfolder)",
     )
 
 

@@ -12,7 +12,7 @@ from pcacore.cli._report import encodable, printable
 # The library's advice names keywords, and here those are options.
 _REWORDINGS = {
     r"pass (scale|curves)=False": r"pass --no-\1",
-    r"(pass|with|as|or|,) (missing|format|encoding)='?([-\w]*)'?(?=[ ,]|$)": r"\1 --\2 \3",
+    r"(pass|with|as|or|,) (missing|format|encoding|labels)='?([-\w]*)'?(?=[ ,]|$)": r"\1 --\2 \3",
     r"--format ,": "--format,",
     r"^(n_)?(components|labels)=(?=\S+ (must|is not|has several))": r"--\2 ",
     r"pass as labels (a pattern for the file names), or None": r"give --labels \1, or 'none'",

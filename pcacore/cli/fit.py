@@ -8,6 +8,7 @@ from tokenize import TokenError
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.format import MAGIC_PREFIX, open_memmap
 
 from pcacore import PCA, save
 from pcacore._types import Array
@@ -83,12 +84,16 @@ def _read_folder(arguments: Namespace) -> _Samples:
 
 
 def _map_array(path: Path) -> Array:
+    with path.open("rb") as file:
+        if file.read(len(MAGIC_PREFIX)) != MAGIC_PREFIX:
+            raise ValueError(
+                f"{path} is neither a folder of images nor a .npy file; save a table with "
+                "numpy.save, or give landmark files to 'pcacore shapes'"
+            )
     try:
-        array: Array = np.lib.format.open_memmap(path, "r")
+        array: Array = open_memmap(path, "r")
     except (ValueError, SyntaxError, TokenError, OverflowError) as error:
-        raise ValueError(
-            f"{path} is neither a folder of images nor a whole .npy file of numbers ({error})"
-        ) from error
+        raise ValueError(f"{path} is not a whole .npy file of numbers ({error})") from error
     if array.ndim == 3 and array.shape[2] in (3, 4) and min(array.shape[:2]) > 4:
         raise ValueError(
             f"{path} has shape {array.shape}, which may be one colour image or a stack; "

@@ -14,9 +14,7 @@ from pcacore.cli._messages import naming, require_extras
 from pcacore.cli._progress import Progress
 from pcacore.cli._report import Report, table
 from pcacore.faces import Eigenfaces, GaborFaces
-from pcacore.io import read_images
-from pcacore.io._images import _files_under
-from pcacore.io._pillow import read_pixels
+from pcacore.io import iter_images, read_images
 
 _BATCH_IMAGES = 256
 
@@ -90,21 +88,10 @@ def _threshold(model: Eigenfaces | GaborFaces, given: float | None) -> float:
 
 def _batches(sources: Sequence[Path], progress: Progress) -> Iterator[tuple[list[Path], Array]]:
     """Yield runs of like images, so that the model is read once a run and memory stays small."""
-    images = enumerate(_read_probes(sources, progress))
+    images = enumerate(iter_images(sources, color=False, progress=progress.track))
     for _, run in groupby(images, lambda x: (x[0] // _BATCH_IMAGES, x[1][1].shape, x[1][1].dtype)):
         paths, pixels = zip(*(image for _, image in run), strict=True)
         yield list(paths), np.stack(pixels)
-
-
-def _read_probes(sources: Sequence[Path], progress: Progress) -> Iterator[tuple[Path, Array]]:
-    files = [(s, file) for s in sources for file in (_files_under(s) if s.is_dir() else [s])]
-    barren = dict.fromkeys(sources)
-    for source, file in progress.track(files):
-        if (pixels := read_pixels(file, color=False)) is not None:
-            barren.pop(source, None)
-            yield file, pixels
-    for source in barren:
-        raise ValueError(f"{source} {'has no images' if source.is_dir() else 'is not an image'}")
 
 
 def _identify(

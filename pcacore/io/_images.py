@@ -1,7 +1,8 @@
-"""Gathering a folder of images into one array, with their paths and labels."""
+"""Reading many images: a folder into one labelled array, or files one at a time."""
 
 import os
 import re
+import stat
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ def read_images(
         "folder" labels an image with the subfolder of `folder` that it is under. A regular
         expression is searched for in the file's name, and its group, or else the whole match, is
         the label: ``r"subject[0-9]+"``. "auto" is "folder" if any image is in a subfolder, and
-        otherwise None, for no labels.
+        otherwise None, for no labels. It refuses a folder whose labels could be a level deeper.
     color : bool, optional
         True for RGB and False for grey. By default, RGB if any file is in colour.
     progress : callable, optional
@@ -75,8 +76,11 @@ def read_images(
     ValueError
         If there are no images, or one is damaged, differs in size or cannot be given a label.
     """
-    if color is not None and not isinstance(color, (bool, np.bool_)):
-        raise TypeError(f"color must be True, False or None, not {color!r}")
+    _check_color(color)
+    if not isinstance(folder, (str, os.PathLike)):
+        raise TypeError(
+            f"folder must be a path, not {type(folder).__name__}; iter_images reads a list of files"
+        )
     root, rule = Path(folder), _label_rule(labels)
     files, found = list(_files_under(root)), dict[Path, Array]()
     for path in progress(files):
@@ -88,10 +92,61 @@ def read_images(
     if not found:
         raise ValueError(f"{root} has no images among its {len(files)} files")
     if rule == "auto":
-        rule = "folder" if any(path.parent != root for path in found) else None
+        rule = _automatic_rule(root, found)
     names = None if rule is None else np.array([_label(path, root, rule) for path in found])
     skipped = tuple(path for path in files if path not in found)
     return Images(_stack(found), names, tuple(found), skipped)
+
+
+def iter_images(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    *,
+    color: bool | None = None,
+    progress: Callable[[list[Path]], Iterable[Path]] = iter,
+) -> Iterator[tuple[Path, Array]]:
+    """Read image files one at a time, of any sizes. This needs ``pcacore[images]``.
+
+    Each is decoded as by `read_images`, and keeps its own depth.
+
+    Parameters
+    ----------
+    paths : path or iterable of paths
+        Files and folders, in the order to read them. A folder gives the images in it and in its
+        subfolders, in natural order.
+    color : bool, optional
+        True for RGB and False for grey. By default, as each file is.
+    progress : callable, optional
+        Wraps the list of files while they are read, as ``tqdm.tqdm`` does to show a bar.
+
+    Yields
+    ------
+    path : Path
+    image : ndarray of shape (h, w) or (h, w, 3)
+
+    Raises
+    ------
+    ValueError
+        If an image is damaged or a listed file is not one, or at the end if a folder had none.
+    """
+    _check_color(color)
+    sources = list(map(Path, [paths] if isinstance(paths, (str, os.PathLike)) else paths))
+    listed = {source for source in sources if not stat.S_ISDIR(source.stat().st_mode)}
+    files = [file for s in sources for file in ([s] if s in listed else _files_under(s))]
+    fruitful = set(listed)
+    for path in progress(files):
+        if (pixels := read_pixels(path, color)) is not None:
+            fruitful.update(path.parents)
+            yield path, pixels
+        elif path in listed:
+            raise ValueError(f"{path} is not an image")
+    for source in sources:
+        if source not in fruitful:
+            raise ValueError(f"{source} has no images")
+
+
+def _check_color(color: object) -> None:
+    if color is not None and not isinstance(color, (bool, np.bool_)):
+        raise TypeError(f"color must be True, False or None, not {color!r}")
 
 
 def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -113,6 +168,20 @@ def _label_rule(labels: object) -> str | re.Pattern[str] | None:
     if pattern.groups > 1:
         raise ValueError(f"labels={labels!r} has several groups; write all but one as (?:...)")
     return pattern
+
+
+def _automatic_rule(root: Path, paths: Iterable[Path]) -> str | None:
+    places = list(dict.fromkeys(path.parent.relative_to(root).parts[:2] for path in paths))
+    if places == [()]:
+        return None
+    # An unpacked archive often wraps the folder of people in another, and all would get its name.
+    if all(len(place) == 2 for place in places) and len({p[0] for p in places}) < len(places):
+        outer, inner = places[0]
+        raise ValueError(
+            f"the images in {root} are two folders down, so a label could be {outer!r} or "
+            f"{inner!r}; pass labels='folder' for the first, or read {root / outer} for the second"
+        )
+    return "folder"
 
 
 def _label(path: Path, root: Path, rule: str | re.Pattern[str]) -> str:

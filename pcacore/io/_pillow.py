@@ -26,7 +26,7 @@ def read_pixels(path: Path, color: bool | None) -> Array | None:
     try:
         from PIL import Image, ImageOps, UnidentifiedImageError
     except ImportError as error:
-        raise ImportError("reading images needs Pillow: pip install 'pcacore[images]'") from error
+        raise ImportError('reading images needs Pillow: pip install "pcacore[images]"') from error
 
     formats, extensions = _known_formats()
     named_as_image = path.suffix.lower() in extensions

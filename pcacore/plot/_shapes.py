@@ -68,7 +68,7 @@ def shapes(
     middle, size = _frame([batch, top])
     corner = middle[0] - size[0] / 2, middle[1] - size[1] / 2
     inches = 5.5 if m == 2 else 3.6
-    mosaic = Mosaic(ax, (1, len(views)), size, inches=inches, lines=m - 2, origin=corner)
+    mosaic = Mosaic(ax, (1, len(views)), size, inches=inches, lines=2 * (m - 2), origin=corner)
     alone = n == 1 and reference is None
     alpha = float(np.clip(2.5 / math.sqrt(n), 0.1, 0.9))
     for column, (name, view) in enumerate(views.items()):
@@ -130,7 +130,7 @@ def modes(
     middle, size = _frame(moved)
     down = math.ceil(count / _MODES_ACROSS)
     across = math.ceil(count / down)
-    mosaic = Mosaic(ax, (down * len(views), across), size, inches=3.6)
+    mosaic = Mosaic(ax, (down * len(views), across), size, inches=3.6, lines=m - 1)
     for i, triple in enumerate(moved):
         for j, (name, view) in enumerate(views.items()):
             panel = i // across * len(views) + j, i % across
