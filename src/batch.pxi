@@ -15,6 +15,7 @@ from strips cimport strip_rows
 
 cdef enum:
     WINDOW_PANELS = 8         # the choice between the screens holds for a window of rows
+    PREFETCH_LEAD = 8192      # bytes
     LONGEST_FALLBACK = 64     # windows, before codes get another try
 
 
@@ -153,6 +154,7 @@ cdef class Batch:
         cdef Py_ssize_t begin = start // rows, end = ceil_div(stop, rows)
         cdef Py_ssize_t windows = ceil_div(end - begin, WINDOW_PANELS), window = 0, step
         cdef Py_ssize_t first, last, panel, following, fallback = 0, patience = 1
+        cdef Py_ssize_t lead = min(1 + PREFETCH_LEAD // size, WINDOW_PANELS)
         # In cycles, roughly: ranking one loser, and screening one window in float64.
         cdef double loser_cost = 50 + 0.6 * space.width
         cdef double fine_cost = WINDOW_PANELS * rows * (
@@ -173,7 +175,9 @@ cdef class Batch:
                     continue
                 self.queries.losers = 0
                 for panel in range(first, last):
-                    following = panel + 1 if panel + 1 < last else begin + window * WINDOW_PANELS
+                    following = panel + lead
+                    if following >= last:
+                        following += begin + window * WINDOW_PANELS - last
                     screen_panel(
                         &self.queries, &self.coarse, <code_t*>NULL, <f32v*>NULL,
                         space.codes + panel * size, <size_t>space.codes + following * size,

@@ -191,16 +191,16 @@ cdef inline void copy_words(
     const Space* space, const f64v* columns, int count, const screened* kind, char* out,
     Py_ssize_t row_bytes, Py_ssize_t step_bytes,
 ) noexcept nogil:
+    cdef uint64_t[MOST_LANES] words
     cdef Py_ssize_t step
     cdef int r
     for step in range(ceil_div(space.width, word_items(kind))):
-        for r in range(count):
-            if screened is double:
-                (<double*>(out + r * row_bytes))[0] = lane(&columns[step], r)
-            else:
-                (<uint32_t*>(out + r * row_bytes))[0] = (
-                    <uint32_t>(<const uint64_t*>&columns[step])[r] ^ sign_bits()
-                )
+        memcpy(words, &columns[step], sizeof(f64v))
+        for r in range(group_rows()):
+            if r < count and screened is double:
+                (<uint64_t*>(out + r * row_bytes))[0] = words[r]
+            elif r < count:
+                (<uint32_t*>(out + r * row_bytes))[0] = <uint32_t>words[r] ^ sign_bits()
         out += step_bytes
 
 
@@ -219,7 +219,7 @@ cdef void place_group(
     round_group(
         space, vectors, count, True, space.unit if space.is_bytes else 0, kind, columns, rounded
     )
-    if count == group_rows():  # a known count unrolls
+    if count == group_rows():  # a known count vectorises
         copy_words(space, columns, group_rows(), kind, out, size, STRIP_BYTES)
     else:
         copy_words(space, columns, count, kind, out, size, STRIP_BYTES)

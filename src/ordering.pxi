@@ -34,7 +34,7 @@ cdef double bound_on_best(
     for i in range(size):
         keys[i] = entries[i].key
         low, high = min(low, keys[i]), max(high, keys[i])
-    if k == 1 or high == INFINITY:
+    if k == 1 or not 0 < high - low < INFINITY:
         return low if k == 1 else high
     for _ in range(MOST_BISECTIONS):
         middle, count = low + 0.5 * (high - low), 0

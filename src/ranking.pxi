@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
-from libc.stdlib cimport calloc, realloc
+from libc.stdlib cimport malloc, realloc
 from libc.string cimport memcpy
 
 from simd cimport f64v, prefetch
@@ -11,6 +11,7 @@ cdef enum:
     LONGEST_RUN = 48       # of entries added at once: a panel, or a leaf of the tree
     RANKED_TOGETHER = 16   # for a radius
     LARGEST_TABLE = 1 << 22
+    FEWEST_SHARING = 16    # queries, for a table
     ROWS_AHEAD = 4
 
 cdef struct Best:
@@ -39,13 +40,21 @@ cdef struct Queries:
     Py_ssize_t room        # entries that the lists may still grow by; negative once too few
 
 
+cdef inline bint could_enter(const Best* best, Entry entry) noexcept nogil:
+    return entry.key < best.limit or entry.key == best.limit and entry.index <= best.last
+
+
 cdef void consider_table(Queries* queries) noexcept nogil:
-    """Convert a small gallery whole, once loading single rows has cost as much."""
+    """Convert a small gallery whole for many queries, once single rows have cost as much."""
     cdef const Space* space = queries.space
-    cdef Py_ssize_t rows = space.rows.rows, row
-    if queries.table == NULL and queries.loads > rows and rows * space.padded * 8 <= LARGEST_TABLE:
-        queries.table = <double*>calloc(rows * space.padded, 8)
-        for row in range(rows if queries.table != NULL else 0):
+    cdef Py_ssize_t rows = space.rows.rows, size = rows * space.padded * 8, row
+    if queries.table != NULL or queries.count < FEWEST_SHARING or size > LARGEST_TABLE:
+        return
+    if max(queries.loads, queries.count * queries.k // 2) > rows:
+        queries.table = <double*>malloc(size)
+    if queries.table != NULL:
+        clear_padding(space, queries.table, rows)
+        for row in range(rows):
             load_row(space, row, queries.table + row * space.padded)
 
 
@@ -62,7 +71,7 @@ cdef void rank_entries(Queries* queries, Best* best) noexcept nogil:
     cdef const double* row = queries.group
     cdef Entry* entries = best.entries
     cdef Py_ssize_t kept = best.ranked, size = best.size, padded = space.padded, i
-    cdef double key, limit = best.limit
+    cdef double key
     consider_table(queries)
     for i in range(kept, min(kept + ROWS_AHEAD, size) if queries.table == NULL else 0):
         prefetch_row(space, entries[i].index)
@@ -80,10 +89,10 @@ cdef void rank_entries(Queries* queries, Best* best) noexcept nogil:
                 key = 0 - exact_key(query, row, padded, True)
             else:
                 key = exact_key(query, row, padded, False)
-        if key <= limit:
+        queries.losers += key > best.limit
+        if could_enter(best, Entry(key, key, entries[i].index)):
             entries[kept] = Entry(key, key, entries[i].index)
             kept += 1
-    queries.losers += size - kept
     best.size = best.ranked = kept
 
 
@@ -117,7 +126,7 @@ cdef void settle(Queries* queries, Best* best, Entry* spare) noexcept nogil:
 
 cdef void make_room(Queries* queries, Best* best) noexcept nogil:
     """Shorten a list that is due, or for a radius let it grow."""
-    cdef Py_ssize_t before = best.ranked, capacity = 4 * best.size + RANKED_TOGETHER + LONGEST_RUN
+    cdef Py_ssize_t before = best.ranked, capacity = 2 * best.size + 4 * LONGEST_RUN
     cdef Entry* grown = NULL
     if queries.k:
         tighten(queries, best)

@@ -92,18 +92,17 @@ cdef void scale_query(
 
 
 cdef void prepare(const Queries* queries, Screen* screen, const screened* kind) noexcept nogil:
-    """Round the queries. Those that only fill the last tile pass nothing."""
+    """Round the queries. Zeros fill the last tile."""
     cdef const Space* space = queries.space
     cdef bint is_whole = space.is_bytes and queries.are_bytes and not space.product
-    cdef Py_ssize_t size = space.padded, filled = round_up(queries.count, TILE_ROWS), first, q, i
+    cdef Py_ssize_t size = space.padded, first, q, i
+    cdef Py_ssize_t fillers = round_up(queries.count, TILE_ROWS) - queries.count
     cdef Rounded[MOST_LANES] rounded
     cdef const double* vectors
     cdef Probe* probe
     cdef int count
-    memset(screen.probes, 0, filled * sizeof(Probe))
-    memset(screen.words, 0, filled * screen.pitch)
-    for q in range(queries.count, filled):
-        screen.probes[q].doubles[TAU] = screen.probes[q].floats[TAU] = -1e38
+    memset(screen.probes, 0, queries.count * sizeof(Probe))
+    memset(screen.words + queries.count * screen.pitch, 0, fillers * screen.pitch)
     for first from 0 <= first < queries.count by group_rows():
         count, vectors = min(group_rows(), queries.count - first), queries.vectors + first * size
         for q in range(count):
@@ -125,7 +124,7 @@ cdef void prepare(const Queries* queries, Screen* screen, const screened* kind) 
             probe = &screen.probes[q]
             probe.rounded = rounded[q - first]
             if screened is code_t and DOT_BIAS:
-                for i in range(size):
+                for i in range(round_up(space.width, word_items(kind))):
                     probe.bias += (<code_t*>(screen.words + q * screen.pitch))[i]
                 probe.bias = <int>(<unsigned>probe.bias * DOT_BIAS)
             aim(space, probe, queries.best[q].limit, kind)
@@ -267,6 +266,8 @@ cdef void screen_panel(
         tile.ahead += tile.pace * steps
         for row in range(TILE_ROWS):
             q, own = group * TILE_ROWS + row, &products[row * TILE_VECTORS]
+            if q == queries.count:
+                return
             evaluate(&panel, &screen.probes[q], own, &tests[0])
             highest = tests[0]
             for v in range(1, tile_vectors(<AllStrips*>NULL, own)):

@@ -158,6 +158,7 @@ cdef class Tree:
         cdef const double* columns = self.points + leaf.start * self.width
         cdef double[LEAF_ROWS] keys
         cdef f64v key, difference
+        cdef Entry entry
         cdef uint64_t near = (1ull << size) - 1
         for row from 0 <= row < size by lanes(&key):
             key = f64_splat(0)
@@ -170,8 +171,9 @@ cdef class Tree:
             return
         while near:
             row = take_lowest(&near)
-            if self.order[leaf.start + row] != best.skipped:
-                best.entries[best.size] = Entry(keys[row], keys[row], self.order[leaf.start + row])
+            entry = Entry(keys[row], keys[row], self.order[leaf.start + row])
+            if entry.index != best.skipped and could_enter(best, entry):
+                best.entries[best.size] = entry
                 best.size += 1
         # A limit that lags costs a tree more than it does the screen.
         if best.size >= best.due or 0 < 3 * queries.k < 2 * best.size:
@@ -189,7 +191,7 @@ cdef class Tree:
         far_best = Entry(0, self.box_key(far, query), self.nodes[far].lowest)
         if is_worse(near_best, far_best):
             near, far, near_best, far_best = far, near, far_best, near_best
-        if not is_worse(near_best, Entry(0, best.limit, best.last)):
+        if could_enter(best, near_best):
             self.visit(near, query, queries, best)
-        if not is_worse(far_best, Entry(0, best.limit, best.last)):
+        if could_enter(best, far_best):
             self.visit(far, query, queries, best)

@@ -7,7 +7,7 @@ from math import log2
 from typing import TYPE_CHECKING
 
 from pcacore import _pool
-from pcacore._machine import memory_bytes, usable_cpus
+from pcacore._machine import memory_bytes
 from pcacore._search.metrics import explain_refusal
 from pcacore._search.store import Store
 from pcacore._types import Array
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 # A batch shares each panel of the gallery, and keeps its own data in the second-level cache.
 _BATCH_BYTES, _LONGEST_BATCH, _SHORTEST_SHARED_BATCH = 2**19, 256, 32
-_PANEL_UNIT = 48
-# A tree beats the screen from about this many rows, doubled for each dimension.
-_TREE_ROWS = 512
+_PANEL_UNIT, _ENTRY_BYTES = 48, 24
+# A tree beats the screen from about this many rows, times 4 for each dimension.
+_TREE_ROWS = 2
 
 
 def run_batches(
@@ -35,19 +35,29 @@ def run_batches(
     pair_cost = 4 + width / 3
     tree = _tree_for(store, len(rows) * pair_cost)
     covered = tree.rows if tree else 0
-    ranking_cost = (k or 10) * (2000 + 20 * width) * log2(2 + store.count / (k or 10)) / 2
-    query_cost = (store.count - covered) * pair_cost + ranking_cost + 100 * width
+    kept = k or 10
+    ranking_cost = kept * (600 + 8 * width + 400 * log2(1 + store.count / kept))
+    query_cost = (store.count - covered) * pair_cost + ranking_cost + 40 * width
 
     # A tile does the work of four queries, however few it has.
     cost = max(len(rows), 4) * query_cost
-    if cost < 2 * _pool.SMALLEST_TASK:
-        batch = _open_batch(store, rows, 0, len(rows), k, limit, own, tree)
+    is_small = cost < 2 * _pool.SMALLEST_TASK
+    threads = 1 if is_small else min(_pool.thread_count(), int(cost / _pool.SMALLEST_TASK))
+    room = memory_bytes() // _ENTRY_BYTES // (1 + threads)
+
+    def open_batch(start: int, stop: int) -> Batch:
+        batch: Batch = store.kernels.Batch(store.gallery, rows, start, stop, k, limit, own, room)
+        if batch.refused >= 0:
+            explain_refusal(rows, batch.refused, "queries")
+        if tree:
+            batch.descend(tree)
+        return batch
+
+    if is_small:
+        batch = open_batch(0, len(rows))
         batch.scan(covered, store.count)
         collect(0, len(rows), batch)
         return
-
-    def open_batch(start: int, stop: int) -> Batch:
-        return _open_batch(store, rows, start, stop, k, limit, own, tree)
 
     def scan(batch: Batch, size: int, first: int, last: int) -> Iterator[None]:
         # Steps allow for a screen that prunes nothing.
@@ -60,8 +70,7 @@ def run_batches(
         yield from scan(batch, stop - start, covered, store.count)
         collect(start, stop, batch)
 
-    longest = min(_LONGEST_BATCH, max(16, _BATCH_BYTES // (2 * width + 16 * k)))
-    threads = max(1, min(_pool.thread_count(), int(cost / _pool.SMALLEST_TASK)))
+    longest = min(_LONGEST_BATCH, max(16, _BATCH_BYTES // (2 * width + _ENTRY_BYTES * k)))
     if tree or len(rows) >= _SHORTEST_SHARED_BATCH * threads or store.count < 64 * k * threads:
         rounds = -(-len(rows) // (longest * threads))
         _pool.run([search(*piece) for piece in _pool.split(0, len(rows), rounds * threads, 8)])
@@ -75,32 +84,17 @@ def run_batches(
         collect(start, stop, batches[0])
 
 
-def _open_batch(
-    store: Store,
-    rows: Array,
-    start: int,
-    stop: int,
-    k: int,
-    limit: float,
-    own: bool,
-    tree: Tree | None,
-) -> Batch:
-    room = 0 if k else memory_bytes() // 16 // (1 + usable_cpus())
-    batch: Batch = store.kernels.Batch(store.gallery, rows, start, stop, k, limit, own, room)
-    if batch.refused >= 0:
-        explain_refusal(rows, batch.refused, "queries")
-    if tree:
-        batch.descend(tree)
-    return batch
-
-
 def _tree_for(store: Store, row_cost: float) -> Tree | None:
-    """Return the store's tree, built anew once scans of rows outside it have cost as much."""
+    """Return the store's tree, built anew once scans of rows outside it have cost as much.
+
+    The first tree costs little more than the index did, so a second search is reason enough.
+    """
     width = store.buffer.shape[1]
     if width > store.kernels.WIDEST_TREE or store.metric == "dot":
         return None
-    if store.count >= _TREE_ROWS << width:
+    if store.count >= _TREE_ROWS * 4**width:
+        is_reused = store.scanned and not store.tree
         store.scanned += row_cost * (store.count - (store.tree.rows if store.tree else 0))
-        if store.scanned > store.count * (400 + 200 * width):
+        if is_reused or store.scanned > store.count * (800 + 150 * width):
             store.tree, store.scanned = store.kernels.Tree(store.gallery), 0.0
     return store.tree
