@@ -4,13 +4,14 @@
 
 Each family draws its sizes, dtypes, layouts and spectra, and half of its cases run on one thread
 and half on two, peers included. No case should be under 0.9x, and each family's geometric mean
-should be 2x. Listed apart are calls under 20 µs, and fits that refine small components which the
-fastest peer leaves as rounding error.
+should be 2x. Listed apart are calls under 20 µs, and fits that take another pass for what the
+peers leave as rounding error: small components, their axes' orthogonality or a tiny noise variance.
 """
 
 import argparse
 import multiprocessing
 import os
+import re
 import statistics
 import sys
 import warnings
@@ -87,7 +88,11 @@ def is_apart(outcome: Outcome) -> bool:
     ours = outcome.ours
     if ours.seconds is None or ours.verdict is None or outcome.status == "WRONG":
         return False
-    return ours.seconds < SHORTEST_SECONDS or REFINES in ours.verdict.note
+    calls = re.search(r"(\d+) calls", ours.verdict.note)
+    return (
+        ours.seconds / int(calls[1] if calls else 1) < SHORTEST_SECONDS
+        or REFINES in ours.verdict.note
+    )
 
 
 def report(outcomes: list[Outcome]) -> bool:

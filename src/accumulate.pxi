@@ -18,7 +18,7 @@ cdef enum:
     LINE_PADDING = 16
     BLOCK_BYTES = LINES * (LINE_ITEMS + LINE_PADDING) * 8
     MOST_ROWS = LINE_ITEMS // 2
-    SHORTEST_DOT = 48
+    DEEP_ROWS = 96       # of a block read down its columns, when it has many strips to meet
 
 cdef struct Factor:
     Strips strips
@@ -68,10 +68,23 @@ cdef class Packed:
         return 0
 
 
-cdef inline Py_ssize_t block_rows(const Matrix* matrix, Py_ssize_t depth) noexcept nogil:
+cdef inline bint prefers_dots(const Factor* right, Py_ssize_t depth) noexcept nogil:
+    """Each dot product ends with a sum across lanes, which short rows do not pay for."""
+    return right.rows != NULL and depth >= 16 * (right.count - 1)
+
+
+cdef inline Py_ssize_t block_rows(
+    const Matrix* matrix, Py_ssize_t depth, const Strips* right
+) noexcept nogil:
     if not reads_by_row(matrix):
-        return MOST_ROWS
+        return MOST_ROWS if right.count <= TILE_STRIPS else DEEP_ROWS
     return LINES * min(8, max(1, TILE_DEPTH // depth))
+
+
+cdef inline Py_ssize_t block_steps(const Matrix* matrix, Py_ssize_t rows) noexcept nogil:
+    if reads_by_row(matrix):
+        return LINES * LINE_ITEMS // rows
+    return LINES if rows == MOST_ROWS else TILE_DEPTH
 
 
 cdef inline bint multiplies_in_place(const Matrix* matrix, const real* _kind) noexcept nogil:
@@ -186,8 +199,8 @@ cdef void accumulate(
 
     `squares` is NULL, or takes the rows' sums of squares.
     """
-    cdef Py_ssize_t height = block_rows(left, depth.stop - depth.start)
-    cdef Py_ssize_t length = LINES * LINE_ITEMS // height if reads_by_row(left) else LINES
+    cdef Py_ssize_t height = block_rows(left, depth.stop - depth.start, &right.strips)
+    cdef Py_ssize_t length = block_steps(left, height)
     length = ceil_div(depth.stop - depth.start, ceil_div(depth.stop - depth.start, length))
     cdef Py_ssize_t row, at, count, steps, i
     cdef double* some_totals
@@ -200,7 +213,7 @@ cdef void accumulate(
             load_block(left, row, count, at, steps, block, &tile)
             if squares != NULL:
                 add_row_squares(&tile, count, steps, block, squares + row - rows.start)
-            if right.rows != NULL and (steps >= SHORTEST_DOT or tile.left_step != sizeof(real)):
+            if prefers_dots(right, steps if tile.left_step == sizeof(real) else LINE_ITEMS):
                 for i in range(right.count):
                     add_few(
                         &tile, count, steps, <const real*>right.rows + i * right.depth + at,

@@ -38,6 +38,14 @@ cdef inline Lookahead look_ahead(
     )
 
 
+cdef inline Lookahead stretch_ahead(
+    const char* start, Py_ssize_t size, Py_ssize_t steps
+) noexcept nogil:
+    """Plan to fetch `size` bytes within `steps` steps."""
+    cdef Py_ssize_t pace = min(ceil_div(size, steps), <Py_ssize_t>CACHE_LINE)
+    return Lookahead(<size_t>start, 1, size, 0, 0, pace)
+
+
 cdef inline void share_with(Lookahead* plan, Tile* tile) noexcept nogil:
     """Give a tile the next stretch to fetch."""
     tile.ahead, tile.pace = plan.line + plan.done, plan.pace

@@ -12,11 +12,10 @@ from libc.stdint cimport (
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
-from simd cimport code_t, prefetch
+from simd cimport broadcast, clear, code_t, f32v, f64v, lanes, prefetch, real, realv
 
 cdef enum:
     GATHER_ITEMS = 1024
-    QUAD = 4
     LONGEST_SHORT_LINE = 31  # up to this, a loop made for long lines is mostly overhead
     SHORTEST_LINE = 8      # below this, walking the long axis beats walking the contiguous one
     PREFETCH_BYTES = 2048
@@ -166,28 +165,77 @@ cdef inline void convert(
             out[i] = shifted(line[i], frame[i]) * frame[features + i] - frame[2 * features + i]
 
 
+cdef inline void frame_short_lines(
+    const Matrix* matrix, const realv* kind, const real* values, Py_ssize_t row, Py_ssize_t rows,
+    Py_ssize_t column, Py_ssize_t columns, real* out, Py_ssize_t pitch,
+) noexcept nogil:
+    """Put converted lines, which lie end to end and fill a vector at least, in the frame."""
+    cdef const real* frame = <const real*>matrix.frame
+    cdef bint by_row = matrix.features_are_rows
+    cdef Py_ssize_t features = matrix.rows if by_row else matrix.columns, i, j, at
+    cdef realv origin, scale, offset, value
+    clear(&origin)
+    scale = offset = origin
+    for j from 0 <= j < columns by lanes(kind):
+        at = min(j, columns - lanes(kind))  # the last vector overlaps the one before
+        if frame != NULL and not by_row:
+            origin = (<const realv*>(frame + column + at))[0]
+            scale = (<const realv*>(frame + features + column + at))[0]
+            offset = (<const realv*>(frame + 2 * features + column + at))[0]
+        for i in range(rows):
+            value = (<const realv*>(values + i * columns + at))[0]
+            if frame != NULL and by_row:
+                broadcast(&origin, frame + row + i)
+                broadcast(&scale, frame + features + row + i)
+                broadcast(&offset, frame + 2 * features + row + i)
+            if frame != NULL:
+                value = (value - origin) * scale - offset
+            (<realv*>(out + i * pitch + at))[0] = value
+
+
+cdef inline bint converts_at_once(
+    const Matrix* matrix, const stored* _kind, Py_ssize_t columns, const working* _out,
+    Py_ssize_t pitch,
+) noexcept nogil:
+    """Whether short lines that lie end to end can be converted as one, and framed afterwards."""
+    if columns > LONGEST_SHORT_LINE:
+        return False
+    if matrix.frame == NULL and pitch == columns:
+        return True
+    if working is code_t or stored is int64_t or stored is uint64_t or stored is extended:
+        return False
+    else:
+        return columns * sizeof(working) >= sizeof(f64v)
+
+
 cdef inline void convert_lines(
     const Matrix* source, const stored* lines, Py_ssize_t stride, Py_ssize_t row, Py_ssize_t rows,
     Py_ssize_t column, Py_ssize_t columns, working* out, Py_ssize_t pitch,
 ) noexcept nogil:
+    """Convert lines that are `stride` bytes apart. Short ones total GATHER_ITEMS at most."""
     cdef Matrix matrix = source[0]  # a copy, which no store to `out` can be thought to change
-    cdef Py_ssize_t size = columns * sizeof(stored), i, j, byte
+    cdef Py_ssize_t size = columns * sizeof(stored), i, byte
+    cdef working[GATHER_ITEMS] staged
+    cdef working* values = &staged[0]
+    if rows > 1 and stride == size and converts_at_once(source, lines, columns, out, pitch):
+        matrix.frame = NULL
+        if source.frame == NULL and pitch == columns:
+            convert(&matrix, lines, 0, 0, rows * columns, out)
+            return
+        convert(&matrix, lines, 0, 0, rows * columns, values)
+        if working is double:
+            frame_short_lines(source, <f64v*>NULL, values, row, rows, column, columns, out, pitch)
+        elif working is float:
+            frame_short_lines(source, <f32v*>NULL, values, row, rows, column, columns, out, pitch)
+        return
     # The hardware follows one long stream, but not a jump to the next short line.
     cdef Py_ssize_t ahead = (1 + PREFETCH_BYTES // size) * stride if stride != size else 0
     cdef const stored* line
-    cdef working[QUAD] quad
     for i in range(rows):
         line = <const stored*>(<const char*>lines + i * stride)
-        if ahead:
-            for byte in range(0, min(size, <Py_ssize_t>PREFETCH_BYTES), 64):
-                prefetch(<size_t>line + ahead + byte)
-        if not QUAD <= columns <= LONGEST_SHORT_LINE:
-            convert(&matrix, line, row + i, column, columns, out + i * pitch)
-            continue
-        for j from 0 <= j < columns by QUAD:
-            j = min(j, columns - QUAD)  # the last piece overlaps the one before
-            convert(&matrix, line + j, row + i, column + j, QUAD, &quad[0])
-            memcpy(out + i * pitch + j, quad, sizeof(quad))
+        for byte in range(0, min(size, <Py_ssize_t>PREFETCH_BYTES) if ahead else 0, 64):
+            prefetch(<size_t>line + ahead + byte)
+        convert(&matrix, line, row + i, column, columns, out + i * pitch)
 
 
 cdef inline void gather(
@@ -213,25 +261,31 @@ cdef inline void read_as(
     Py_ssize_t columns, working* out, Py_ssize_t pitch,
 ) noexcept nogil:
     cdef stored[GATHER_ITEMS] gathered
-    cdef const char* corner = matrix.data + row * matrix.row_stride + column * matrix.column_stride
-    if matrix.aligned and not matrix.swapped and matrix.column_stride == sizeof(stored):
-        convert_lines(
-            matrix, <const stored*>corner, matrix.row_stride, row, rows, column, columns, out, pitch
-        )
-        return
-    cdef Py_ssize_t width, height, first, done, i
-    for done from 0 <= done < columns by GATHER_ITEMS:
-        width = min(<Py_ssize_t>GATHER_ITEMS, columns - done)
-        for first from 0 <= first < rows by GATHER_ITEMS // width:
-            height = min(GATHER_ITEMS // width, rows - first)
-            for i in range(height):
-                gather(
-                    matrix, corner + (first + i) * matrix.row_stride + done * matrix.column_stride,
-                    width, &gathered[i * width],
-                )
+    cdef bint direct = (
+        matrix.aligned and not matrix.swapped and matrix.column_stride == sizeof(stored)
+    )
+    cdef Py_ssize_t piece = columns if direct else min(<Py_ssize_t>GATHER_ITEMS, columns)
+    cdef Py_ssize_t band = rows, stride = matrix.row_stride, width, height, first, done, i
+    cdef bint end_to_end = matrix.row_stride == piece * matrix.column_stride
+    cdef const char* lines
+    if rows > 1 and not (direct and columns > LONGEST_SHORT_LINE):
+        band = GATHER_ITEMS // piece
+    for first from 0 <= first < rows by band:
+        height = min(band, rows - first)
+        for done from 0 <= done < columns by piece:
+            width = min(piece, columns - done)
+            lines = matrix.data + (row + first) * matrix.row_stride
+            lines += (column + done) * matrix.column_stride
+            if not direct:
+                for i in range(1 if end_to_end else height):
+                    gather(
+                        matrix, lines + i * matrix.row_stride,
+                        width * (height if end_to_end else 1), &gathered[i * width],
+                    )
+                lines, stride = <const char*>&gathered[0], width * sizeof(stored)
             convert_lines(
-                matrix, <const stored*>&gathered[0], width * sizeof(stored), row + first, height,
-                column + done, width, out + first * pitch + done, pitch,
+                matrix, <const stored*>lines, stride, row + first, height, column + done, width,
+                out + first * pitch + done, pitch,
             )
 
 
@@ -259,7 +313,7 @@ cdef inline void read(
 ) noexcept nogil:
     """Read a block, row by row. Codes come only from bytes, and float32 only from floats."""
     cdef bint signed_ = m.kind == ord("i")
-    if columns == 0:
+    if rows == 0 or columns == 0:
         return
     if m.kind == ord("f"):
         if working is not code_t:

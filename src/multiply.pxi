@@ -4,7 +4,7 @@ from cpython.buffer cimport PyBuffer_Release
 from libc.math cimport NAN
 from libc.string cimport memset
 
-from lookahead cimport Lookahead, share_with
+from lookahead cimport Lookahead, share_with, stretch_ahead
 from matrix cimport Matrix, describe, plain, reads_by_row, transposed
 from scratch cimport Scratch, release, reserve, take
 from simd cimport (
@@ -17,6 +17,7 @@ from tile cimport TILE_DEPTH, Target, Tile, store_tile
 cdef enum:
     OUTPUT_STRIPS = 16 * TILE_STRIPS
     RUN_BYTES = 16384
+    CACHED_BYTES = 1000000
 
 cdef char[TILE_STRIPS * STRIP_BYTES] ZEROS
 
@@ -44,7 +45,7 @@ cdef bint store(
     cdef bint finite = True
     cdef const char* source
     cdef const char* target
-    if out.column_stride != out.itemsize:
+    if out.column_stride != out.itemsize or out.columns == 1 and out.row_stride == out.itemsize:
         out, base = transposed(&out), transposed(&base)
         rows, columns, pitch, step = columns, rows, step, pitch
     cdef Py_ssize_t count = columns.stop - columns.start
@@ -65,12 +66,12 @@ cdef bint store(
 
 
 cdef inline bint goes_straight_out(
-    const Matrix* left, const Factor* right, const real* _kind, const Matrix* base, const Matrix* out
+    const Matrix* left, const Factor* right, const real* _kind, const Matrix* base,
+    const Matrix* out,
 ) noexcept nogil:
     """Whether one tile holds a whole sum, and the result's rows can take it as vectors."""
-    if left.columns > (TILE_DEPTH if reads_by_row(left) else 2 * LINES):
-        return False
-    if right.rows != NULL and left.columns >= SHORTEST_DOT:
+    cdef Py_ssize_t steps = block_steps(left, block_rows(left, left.columns, &right.strips))
+    if left.columns > min(steps, <Py_ssize_t>TILE_DEPTH) or prefers_dots(right, left.columns):
         return False
     if out.itemsize != sizeof(real) or out.column_stride != sizeof(real):
         return False
@@ -103,13 +104,13 @@ cdef int multiply_straight(
     const Matrix* left, Range rows, const Strips* right, const real* kind, const realv* _lane_kind,
     Matrix base, Matrix out,
 ) except -1 nogil:
-    cdef Py_ssize_t height = block_rows(left, left.columns), width = strip_rows(kind)
+    cdef Py_ssize_t height = block_rows(left, left.columns, right), width = strip_rows(kind)
     # So many strips stay in the first-level cache while all of a block's rows meet them.
     cdef Py_ssize_t run = max(1, RUN_BYTES // (TILE_STRIPS * right.stride)) * TILE_STRIPS
     cdef Py_ssize_t row, count, first, group, strip, strips, columns, j
     cdef realv[TILE_ROWS] faults
     cdef const char* corner
-    cdef Lookahead next_rows
+    cdef Lookahead ahead
     cdef Target target = Target(NULL, NULL, out.row_stride, base.row_stride)
     cdef Tile tile
     cdef Scratch scratch
@@ -124,12 +125,17 @@ cdef int multiply_straight(
     tile.right_strip, tile.steps = right.stride, left.columns
     for row from rows.start <= row < rows.stop by height:
         count = min(height, rows.stop - row)
-        next_rows = rows_after(
+        ahead = rows_after(
             left, Range(row, row + count), rows.stop, ceil_div(right.count, TILE_STRIPS)
         )
         load_block(left, row, count, 0, left.columns, block, &tile)
         corner = tile.left
         for first from 0 <= first < right.count by run:
+            if right.count * right.stride > CACHED_BYTES:
+                ahead = stretch_ahead(
+                    right.data + (first + run) * right.stride, run * right.stride,
+                    ceil_div(count, TILE_ROWS) * run // TILE_STRIPS * tile.steps,
+                )
             for group from 0 <= group < count by TILE_ROWS:
                 tile.left = corner + group * tile.left_row
                 for strip from first <= strip < min(first + run, right.count) by TILE_STRIPS:
@@ -139,7 +145,7 @@ cdef int multiply_straight(
                     target.out = <char*>out.data + (row + group) * out.row_stride
                     target.out += strip * STRIP_BYTES
                     target.base = base.data + (row + group) * base.row_stride + strip * STRIP_BYTES
-                    share_with(&next_rows, &tile)
+                    share_with(&ahead, &tile)
                     if count - group >= TILE_ROWS and columns == strips * width:
                         store_tile(&tile, strips, &target, &faults[0])
                     else:
@@ -154,12 +160,13 @@ cdef int multiply_rows(
     const Matrix* left, Range rows, const Factor* right, const real* kind, const realv* lane_kind,
     Matrix base, Matrix out,
 ) except -1 nogil:
-    cdef Py_ssize_t height = block_rows(left, left.columns), width = strip_rows(kind), strip
+    cdef Py_ssize_t height = block_rows(left, left.columns, &right.strips)
+    cdef Py_ssize_t width = strip_rows(kind), strip
     cdef Py_ssize_t pitch = min(right.strips.count, <Py_ssize_t>OUTPUT_STRIPS) * width
     cdef Range some_rows = Range(rows.start, rows.start)
     cdef Factor some = right[0]
     cdef bint finite = True
-    cdef Lookahead next_rows
+    cdef Lookahead ahead
     cdef Scratch scratch
     if goes_straight_out(left, right, kind, &base, &out):
         return multiply_straight(left, rows, &right.strips, kind, lane_kind, base, out)
@@ -168,14 +175,14 @@ cdef int multiply_rows(
     cdef double* totals = <double*>take(&scratch, height * pitch * 8)
     while some_rows.stop < rows.stop:
         some_rows = Range(some_rows.stop, min(some_rows.stop + height, rows.stop))
-        next_rows = rows_after(left, some_rows, rows.stop, ceil_div(right.strips.count, TILE_STRIPS))
+        ahead = rows_after(left, some_rows, rows.stop, ceil_div(right.strips.count, TILE_STRIPS))
         for strip from 0 <= strip < right.strips.count by OUTPUT_STRIPS:
             some.strips.data = right.strips.data + strip * right.strips.stride
             some.strips.count = min(<Py_ssize_t>OUTPUT_STRIPS, right.strips.count - strip)
             memset(totals, 0, round_up(some_rows.stop - some_rows.start, TILE_ROWS) * pitch * 8)
             accumulate(
                 left, some_rows, Range(0, left.columns), &some, block, lane_kind, totals, pitch,
-                &next_rows, NULL,
+                &ahead, NULL,
             )
             finite &= store(
                 totals, pitch, some_rows,

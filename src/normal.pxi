@@ -14,7 +14,7 @@ cdef int add_normal_rows(
     const realv* lane_kind, double[:, ::1] out,
 ) except -1 nogil:
     cdef Matrix columns = transposed(matrix), scores_by_vector, scores_by_row
-    cdef Py_ssize_t height = block_rows(matrix, matrix.columns), count, i, j
+    cdef Py_ssize_t height = block_rows(matrix, matrix.columns, &vectors.strips), count, i, j
     cdef Py_ssize_t pitch = vectors.strips.count * strip_rows(kind)
     cdef Py_ssize_t size = round_up(matrix.columns, TILE_ROWS) * pitch * 8
     if reads_by_row(matrix):

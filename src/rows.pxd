@@ -16,10 +16,12 @@ cdef inline void dots_as(
     cdef int width = lanes(kind), r, half
     cdef realv sums[4][2]
     cdef const real* row[4]
-    cdef Py_ssize_t first, i, at, whole = size - size % (2 * width)
-    for first in range(0, count, 4):
+    cdef double total
+    cdef Py_ssize_t first, i, at, whole = size - size % (2 * width), quarter = (count + 3) // 4
+    # A row from each quarter makes four long streams, which the hardware can fetch ahead.
+    for first in range(quarter):
         for r in range(4):
-            row[r] = rows + min(first + r, count - 1) * pitch
+            row[r] = rows + min(first + r * quarter, count - 1) * pitch
             clear(&sums[r][0])
             clear(&sums[r][1])
         for i in range(whole // (2 * width)):
@@ -30,10 +32,11 @@ cdef inline void dots_as(
                         <const realv*>(row[r] + at)
                     )[0]
         for r in range(4):
-            if first + r < count:
-                out[first + r] = lane_sum(<realv>(sums[r][0] + sums[r][1]))
+            if first + r * quarter < count:
+                total = lane_sum(<realv>(sums[r][0] + sums[r][1]))
                 for i in range(whole, size):
-                    out[first + r] += vector[i] * row[r][i]
+                    total += vector[i] * row[r][i]
+                out[first + r * quarter] = total
 
 
 cdef inline void dots(

@@ -90,17 +90,14 @@ static inline i32v i32_load_splat(const void *word) {
 static inline f64v f64_max(f64v a, f64v b) { return X86(max_pd)(a, b); }
 static inline f32v f32_max(f32v a, f32v b) { return X86(max_ps)(a, b); }
 static inline f64v f64_sqrt(f64v x) { return X86(sqrt_pd)(x); }
-static inline f32v f32_sqrt(f32v x) { return X86(sqrt_ps)(x); }
 #elif defined(PCACORE_NEON)
 static inline f64v f64_max(f64v a, f64v b) { return vmaxq_f64(a, b); }
 static inline f32v f32_max(f32v a, f32v b) { return vmaxq_f32(a, b); }
 static inline f64v f64_sqrt(f64v x) { return vsqrtq_f64(x); }
-static inline f32v f32_sqrt(f32v x) { return vsqrtq_f32(x); }
 #else
 static inline f64v f64_max(f64v a, f64v b) { return a > b ? a : b; }
 static inline f32v f32_max(f32v a, f32v b) { return a > b ? a : b; }
 static inline f64v f64_sqrt(f64v x) { return sqrt(x); }
-static inline f32v f32_sqrt(f32v x) { return sqrtf(x); }
 #endif
 
 /* A bit for each lane that is above zero. */

@@ -20,7 +20,6 @@ cdef extern from "simd.h" nogil:
     f64v f64_max(f64v, f64v)
     f32v f32_max(f32v, f32v)
     f64v f64_sqrt(f64v)
-    f32v f32_sqrt(f32v)
     unsigned f64_positive(f64v)
     unsigned f32_positive(f32v)
     f64v f64_times_sign(f64v, f64v)

@@ -1,6 +1,7 @@
 """Sparse input gives the dense answer, and is never made dense."""
 
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -48,7 +49,9 @@ def test_kernels(
         framed = FramedSparse(matrix, frame, roots, full)
         assert_array_equal(framed.times(vectors, transposed, working), vectors @ A.T)
         assert_array_equal(framed.normal(vectors, transposed, working), vectors @ A.T @ A)
-        assert_array_equal(framed.square(transposed), A.T @ A)
+        for costs in [(0, 1), (1, 0)]:
+            with mock.patch("pcacore._linalg.sparse._square_costs", return_value=costs):
+                assert_array_equal(framed.square(transposed, at_mean=False), A.T @ A)
 
 
 @pytest.mark.parametrize("solver", ["auto", "gram", "covariance", "krylov", "power"])

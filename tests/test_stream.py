@@ -45,6 +45,7 @@ def cuts(X):
 def short_holding(monkeypatch):
     """Let small data reach the merging that large data does."""
     monkeypatch.setattr(stream, "_LEAST_BATCH", 512)
+    monkeypatch.setattr(stream, "_LEAST_ITEMS", 0)
 
 
 @pytest.fixture(params=[1, 7, stream._LEAST_BATCH])

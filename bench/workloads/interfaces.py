@@ -17,7 +17,7 @@ from harness import Call, Contest, Contestant, Verdict
 from pca_checks import FitReference, check_array, peer_tolerance
 
 from .draw import Draw, stored_as
-from .pca import Drawn
+from .pca import Drawn, judged_fit
 
 # What a user would write in place of each command. They print the first variance, or the name.
 FIT_SCRIPT = """
@@ -78,7 +78,7 @@ def adapter(draw: Draw) -> Drawn:
         # No batch size makes IncrementalPCA exact, short of one batch.
         settings += [{"batch_size": recipe.n}] * (name == "IncrementalPCA")
         return Contest(
-            Contestant("pcacore", partial(prepare, "pcacore.sklearn"), check),
+            judged_fit(prepare("pcacore.sklearn"), check),
             [
                 Contestant(
                     f"scikit-learn {options or ''}", partial(prepare, home, **options), check
@@ -133,7 +133,9 @@ def _fit_contest(recipe: Any, k: int) -> Contest:
         return check(np.loadtxt(file, delimiter=",", skiprows=header, usecols=range(-k, 0)))
 
     script = FIT_SCRIPT.format(k=k, solver="covariance_eigh" if recipe.d < recipe.n else "full")
-    ours = partial(_process, folder, "-m", "pcacore", "fit", "rows.npy", f"-k{k}", "--force")
+    ours = partial(
+        _process, folder, "-m", "pcacore", "fit", "rows.npy", f"-k{k}", "--scores=csv", "--force"
+    )
     return Contest(
         Contestant("pcacore", ours, lambda _: scores_in("*scores.csv", 1)),
         [

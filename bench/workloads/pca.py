@@ -15,7 +15,8 @@ from pca_checks import FitReference, check_array, peer_tolerance
 from pca_fits import fit_peers, prepare_pcacore
 from pca_kinds import sparse_contest, sparse_matrix
 from pca_projections import as_sklearn, inverse_transform_contest, transform_contest
-from pcacore._operands.dense import DenseOperand
+from pcacore._pca import fitting
+from pcacore._solvers import decompose, refine
 
 from .draw import Draw
 
@@ -23,18 +24,28 @@ REFINES = "refines"
 Drawn = tuple[str, Callable[[], Contest]]
 
 
-def judged_fit(fit: Call, reference: FitReference) -> Contestant:
-    """Enter a fit of pcacore's, noting whether it takes a pass to refine small components."""
+def judged_fit(fit: Call, check: Callable[[Any], Verdict], calls: int = 1) -> Contestant:
+    """Enter a fit of pcacore's, noting whether it takes another pass for small components."""
 
-    def check(model: Any) -> Verdict:
-        method = DenseOperand.projected_square
-        with mock.patch.object(DenseOperand, method.__name__, autospec=True) as spy:
-            spy.side_effect = method
+    def noting(answer: Any) -> Verdict:
+        with (
+            _spy(refine, "all_eigenpairs") as refining,
+            _spy(fitting, "squared_residuals") as measuring,
+            _spy(decompose, "_solve") as solving,
+            _spy(decompose, "orthonormalize") as mending,
+        ):
             fit()
-        verdict = reference.check_model(model)
-        return replace(verdict, note=f"{verdict.note} {REFINES}") if spy.called else verdict
+        mended = any(len(rows) - start > 1 for (rows, start), _ in mending.call_args_list)
+        refines = refining.called or measuring.called or solving.call_count > 1 or mended
+        verdict = check(answer)
+        notes = [verdict.note] + [REFINES] * refines + [f"{calls} calls"] * (calls > 1)
+        return replace(verdict, note=" ".join(notes).strip())
 
-    return Contestant("pcacore", lambda: fit, check)
+    return Contestant("pcacore", lambda: fit, noting)
+
+
+def _spy(module: Any, name: str) -> Any:
+    return mock.patch.object(module, name, wraps=getattr(module, name))
 
 
 def fit(draw: Draw) -> Drawn:
@@ -45,7 +56,7 @@ def fit(draw: Draw) -> Drawn:
     def contest() -> Contest:
         matrix = recipe.make()
         reference = FitReference(matrix, k)
-        ours = judged_fit(prepare_pcacore(matrix, k), reference)
+        ours = judged_fit(prepare_pcacore(matrix, k), reference.check_model)
         return Contest(ours, fit_peers(matrix, k, reference))
 
     return f"fit {recipe}, k={k}", contest
@@ -87,7 +98,7 @@ def fit_with_options(draw: Draw) -> Drawn:
         count = ours().n_components_
         check = partial(FitReference.compare, by_hand(matrix.astype(float)), matrix)
         return Contest(
-            Contestant("pcacore", lambda: ours, lambda fitted: check(fitted.singular_values_**2)),
+            judged_fit(ours, lambda fitted: check(fitted.singular_values_**2)),
             [Contestant("NumPy", lambda: partial(by_hand, matrix), check)],
         )
 
@@ -192,7 +203,7 @@ def stream(draw: Draw) -> Drawn:
             return squares[::-1][:k] / (recipe.n - 1)
 
         return Contest(
-            Contestant("pcacore", lambda: ours, reference.check_variances),
+            judged_fit(ours, reference.check_variances, len(batches)),
             [Contestant("NumPy", lambda: by_hand, reference.check_variances)],
         )
 

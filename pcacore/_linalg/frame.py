@@ -42,7 +42,11 @@ def reciprocal_power_of_two(reach: Doubles) -> Doubles:
 def safe_scales(reach: Doubles) -> Doubles:
     """Return exact factors that make each `reach` safe to square twice: 1 where it is already."""
     unsafe = (reach > _SAFE_REACH) | ((reach > 0) & (reach < 1 / _SAFE_REACH))
-    return np.where(unsafe, reciprocal_power_of_two(reach), 1) if unsafe.any() else unsafe + 1.0
+    return (
+        np.where(unsafe, reciprocal_power_of_two(reach), 1)
+        if unsafe.any()
+        else np.ones(reach.shape)
+    )
 
 
 def safe_scale(reach: float) -> float:

@@ -7,6 +7,7 @@ full. Such columns are copied out as a dense block, and centred as read.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,8 @@ from pcacore._types import Array, Doubles
 _ENTRY_COST, _LINE_COST = 35.0, 300.0
 # One product added to a square that is in cache, and to one that is not.
 _NEAR_TERM_COST, _FAR_TERM_COST = 20.0, 55.0
+# Of a value in a dense block, and of moving an entry from rows to columns.
+_FILLING_COST, _TURNING_COST = 40.0, 150.0
 _CACHE_BYTES = 2**19
 _BAND_ITEMS = 2**19
 
@@ -46,12 +49,18 @@ def _term_cost(size: int) -> float:
     return _NEAR_TERM_COST if 4 * size * size < _CACHE_BYTES else _FAR_TERM_COST
 
 
-def square_cost(matrix: Compressed, transposed: bool) -> float:
+def _square_costs(matrix: Compressed, transposed: bool) -> tuple[float, float]:
+    """Return the costs of squaring entry by entry, and in dense blocks."""
     size, depth = matrix.shape if transposed else matrix.shape[::-1]
-    terms = matrix.entries * (matrix.entries / depth + 16) / 2
+    terms = matrix.entries * (matrix.entries / depth + 24) / 2
     bands = 1 + size * size / (2 * _BAND_ITEMS)
-    turning = 0 if matrix.by_rows != transposed else 150 * matrix.entries
-    return terms * _term_cost(size) + bands * depth * _LINE_COST + turning + 60.0 * size * size
+    by_entry = terms * _term_cost(size) + bands * depth * _LINE_COST + 60.0 * size * size
+    return by_entry, products.square_cost(size, depth, "d") + _FILLING_COST * size * depth
+
+
+def square_cost(matrix: Compressed, transposed: bool) -> float:
+    turning = 0 if matrix.by_rows != transposed else _TURNING_COST * matrix.entries
+    return min(_square_costs(matrix, transposed)) + turning
 
 
 def _blank_panel(count: int, working: str) -> Array:
@@ -87,7 +96,7 @@ class FramedSparse:
         rows, columns = self._factors
         return float(np.square(rows[1]).sum() * np.square(columns[1]).sum())
 
-    def part(self, start: int, stop: int, of_columns: bool, matrix: Compressed) -> FramedSparse:
+    def _part(self, start: int, stop: int, of_columns: bool, matrix: Compressed) -> FramedSparse:
         """Return some rows or columns of C, given those of X."""
         if not of_columns:
             roots = None if self._roots is None else self._roots[start:stop]
@@ -185,8 +194,11 @@ class FramedSparse:
         products.subtract_combination(result, totals[-1, :count, None], shifts[None])
         return result
 
-    def square(self, transposed: bool) -> Doubles:
-        """Return AᵀA, in float64."""
+    def square(self, transposed: bool, at_mean: bool) -> Doubles:
+        """Return AᵀA, in float64. `at_mean` says that the columns of C sum to zero, by weight."""
+        by_entry, in_blocks = _square_costs(self._matrix, transposed)
+        if in_blocks < by_entry:
+            return self._square_in_blocks(transposed)
         size = self._matrix.shape[not transposed]
         left, right = self._factors[::-1] if transposed else self._factors
         result = np.zeros((size, size))
@@ -194,15 +206,33 @@ class FramedSparse:
             _add_outer_products(result, slab, left[0, start:stop], right[0])
         _kernels.products.mirror(result)
         # With A = G - l rᵀ, AᵀA is GᵀG - h rᵀ - r hᵀ, where h is Aᵀl + ½ lᵀl r.
-        half = self.times(left[1:], not transposed, "d")[0]
-        _kernels.products.subtract_outer(
-            result, half + np.square(left[1]).sum() / 2 * right[1], right[1]
-        )
+        if self.cancelled:
+            half = np.square(left[1]).sum() / 2 * right[1]
+            if transposed or not at_mean:
+                half += self.times(left[1:], not transposed, "d")[0]
+            _kernels.products.subtract_outer(result, half, right[1])
         if len(self._full) and transposed:
             result += products.square(self.dense_part(False))[0]
         elif len(self._full):
             self._fill_dense_rows(result)
         return result
+
+    def pieces(self, transposed: bool, longest: int) -> Iterator[FramedSparse]:
+        """Yield consecutive rows of A, about `longest` at a time."""
+        for first, _, slab in self._matrix.slabs(transposed):
+            for start, stop in _pool.split(0, slab.length, 1 + slab.length // longest):
+                piece = slab.part(start, stop, transposed)
+                yield self._part(first + start, first + stop, transposed, piece)
+
+    def _square_in_blocks(self, transposed: bool) -> Doubles:
+        size = self._matrix.shape[not transposed]
+        total = np.zeros((size, size))
+        for piece in self.pieces(transposed, max(size, _BAND_ITEMS // size)):
+            block, frame = piece._matrix.matrix.toarray(), np.ascontiguousarray(piece._frame)
+            total += products.square(
+                products.read_in(block, frame, "d", not transposed, piece._roots)
+            )[0]
+        return total
 
     def _fill_dense_rows(self, square: Doubles) -> None:
         reader, full = self.dense_part(True), self._full

@@ -64,7 +64,7 @@ class SparseOperand(Operand):
         if not with_products:
             return moments
         framed = sparse.FramedSparse(self._matrix, frame, self.roots, full, block)
-        return replace(moments, products=framed.square(False))
+        return replace(moments, products=framed.square(False, at_mean=True))
 
     def _sums(self, scales: Doubles) -> Doubles:
         """Return each column's weight of non-zeros, sum and sum of squares."""
@@ -98,7 +98,7 @@ class SparseOperand(Operand):
     def square(self, transposed: bool) -> Doubles:
         framed = self._in_frame()
         self.single, self.cancelled = False, framed.cancelled
-        return framed.square(transposed)
+        return framed.square(transposed, self.center)
 
     def times(self, vectors: Doubles, transposed: bool) -> Doubles:
         return self._in_frame().times(vectors, transposed, self.working)
@@ -110,12 +110,8 @@ class SparseOperand(Operand):
     def projected_square(self, vectors: Doubles, transposed: bool) -> Doubles:
         count, size = vectors.shape
         total = np.zeros((count, count))
-        for first, _, slab in self._matrix.slabs(transposed):
-            parts = 1 + slab.length // max(size, _BLOCK_ITEMS // count)
-            for start, stop in _pool.split(0, slab.length, parts):
-                piece = slab.part(start, stop, transposed)
-                framed = self._in_frame().part(first + start, first + stop, transposed, piece)
-                total += products.square(products.read(framed.times(vectors, transposed, "d")))[0]
+        for piece in self._in_frame().pieces(transposed, max(size, _BLOCK_ITEMS // count)):
+            total += products.square(products.read(piece.times(vectors, transposed, "d")))[0]
         return total
 
     def square_cost(self, transposed: bool) -> float:

@@ -26,8 +26,9 @@ from pcacore._types import Array, Doubles
 
 # By item size: entries of an axis within this share of the largest tie for deciding its sign.
 SIGN_TIE = {8: 1e-6, 4: 2e-4}
-# A fit of no more than this cost, with a side this short, takes one kernel call.
-_SMALL_COST, _SMALL_SIDE = 1.6e7, 64
+# A fit with a side this short takes one kernel call, if it is no larger than Python's overhead
+# would be: a fixed cost, and more for each column.
+_SMALL_SIDE, _SMALL_COST, _COLUMN_COST, _MOST_SMALL_COST = 64, 1.6e7, 2500, 2e8
 # Below this share of the total, the variance left out is measured, not found by subtraction.
 _LEAST_DIFFERENCE = 1e-8
 _LEAST_WEIGHT = 2 - 1e-6
@@ -129,7 +130,8 @@ def _solve_if_small(
 ) -> _Solution | None:
     (n, d), (count, fraction) = array.shape, wanted
     side = min(n, d)
-    if side > _SMALL_SIDE or n * d * (side / 2 + 2 * READ_COST) > _SMALL_COST:
+    cost = n * d * (side / 2 + 2 * READ_COST)
+    if side > _SMALL_SIDE or cost > min(_SMALL_COST + _COLUMN_COST * d, _MOST_SMALL_COST):
         return None
     if options.solver != "auto" or source.rows < n or count > side:
         return None

@@ -1,7 +1,6 @@
 """PCA's options, and their checks."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -23,8 +22,7 @@ class Options(Protocol):
     def whiten(self) -> bool: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(NamedTuple):
     """The options as they were at a stream's last batch."""
 
     n_components: int | float | str | None

@@ -17,6 +17,7 @@ from pcacore._types import Array, Doubles
 
 # Merging costs as much as squaring a few hundred dense rows, so small batches wait for more.
 _LEAST_BATCH, _LEAST_SPARSE_BATCH = 2048, 512
+_LEAST_ITEMS, _MOST_HELD_BATCHES = 2**18, 256
 # A sum takes in only terms that are at least this share of it, so rounding errors cannot pile up.
 _LEAST_SHARE = 1 / 64
 # The sums, a batch's own, and their merger or the eigensolver's copy.
@@ -29,7 +30,7 @@ class Batch(NamedTuple):
     weights: Doubles | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Stream:
     """Rows still `held` as they came, and the moments of the others, in `sums` of falling size.
 
@@ -62,21 +63,28 @@ class Stream:
         n = data.shape[0]
         if not n:
             return self
-        longer = replace(
-            self,
-            dtype=self.dtype if result_type(data) == FLOAT32 else FLOAT64,
-            n_rows=self.n_rows + n,
-            count=self.count + (n if weights is None else float(weights.sum())),
+        longer = Stream(
+            self.width,
+            self.standardize,
+            self.dtype if result_type(data) is FLOAT32 else FLOAT64,
+            self.single,
+            self.n_rows + n,
+            self.count + (n if weights is None else float(weights.sum())),
+            self.held,
+            self.n_held,
+            self.sums,
         )
-        enough = _LEAST_BATCH if self.sums else max(_LEAST_BATCH, self.width)
+        enough = max(_LEAST_BATCH, _LEAST_ITEMS // self.width, 0 if self.sums else self.width)
         if isinstance(data, Compressed) and n < min(_LEAST_SPARSE_BATCH, enough):
             data = data.dense_rows(0, n)
         if not isinstance(data, np.ndarray) or n >= enough or not _can_wait(data):
             return longer._summing(data, weights)
-        batch = Batch(data.copy(), None if weights is None else weights.copy())
         if self.held and self.held[0].rows.dtype != data.dtype:
             longer = longer.settled()  # no common dtype holds every pair exactly
-        longer = replace(longer, held=(*longer.held, batch), n_held=longer.n_held + n)
+        longer.held += (Batch(data.copy(), None if weights is None else weights.copy()),)
+        longer.n_held += n
+        if len(longer.held) > _MOST_HELD_BATCHES:
+            longer.held = (longer.held_batch(),)
         return longer if longer.n_held < enough else longer.settled()
 
     def held_batch(self) -> Batch:
@@ -113,7 +121,4 @@ def _can_wait(rows: Array) -> bool:
     """Whether nothing in `rows` could make a later batch, or saving, fail."""
     if rows.dtype.kind != "f":
         return True
-    return (
-        rows.itemsize <= 8
-        and -_LARGEST_HELD < float(rows.min()) <= float(rows.max()) < _LARGEST_HELD
-    )
+    return rows.itemsize <= 8 and float(np.abs(rows).max()) < _LARGEST_HELD

@@ -4,7 +4,7 @@ from math import inf
 
 import numpy as np
 
-from pcacore._linalg.basis import orthonormalize
+from pcacore._linalg.basis import orthonormalize, random_rows
 from pcacore._machine import memory_bytes, require_memory
 from pcacore._operands.base import Operand
 from pcacore._solvers import direct, krylov, power, svd
@@ -46,6 +46,8 @@ def decompose(
         vectors = operand.times(vectors / np.where(singular > 0, singular, inf)[:, None], True)
         least = 10 * problem.noise(values[0]) / problem.tolerance.residual
         sound = int(np.count_nonzero(values > least))
+    if nulls := int(np.count_nonzero(values[sound:] == 0)):
+        vectors[-nulls:] = random_rows(nulls, d, 0)  # they are any directions that are left
     orthonormalize(vectors, sound)
     return Eigenpairs(values, vectors), name
 
