@@ -65,7 +65,7 @@ cdef class Centred:
 
     cdef double[::1] store   # NumPy's, which asks for huge pages
     cdef f64v* groups        # for each, its points and then one over its size
-    cdef Py_ssize_t p, m
+    cdef Py_ssize_t n, p, m
     cdef const double[::1] weights
     cdef bint scale, reflect
 
@@ -75,7 +75,8 @@ cdef class Centred:
     ):
         self.store = empty(round_up(n, lane_count()) * (p * m + 1) + CACHE_LINE // 8)
         self.groups = <f64v*>((<size_t>&self.store[0] | (CACHE_LINE - 1)) + 1)
-        self.p, self.m, self.weights, self.scale, self.reflect = p, m, weights, scale, reflect
+        self.n, self.p, self.m = n, p, m
+        self.weights, self.scale, self.reflect = weights, scale, reflect
 
     cdef inline f64v* group(self, Py_ssize_t first) noexcept nogil:
         return self.groups + first // lane_count() * (self.p * self.m + 1)
@@ -97,8 +98,9 @@ cdef class Centred:
     def add_turned(
         self, const double[:, ::1] mean, Py_ssize_t start, Py_ssize_t stop, double[:, ::1] total
     ):
-        """Add shapes to `total`, turned onto `mean` and, with `scale`, of unit size."""
+        """Add 1/n of each shape to `total`, turned onto `mean` and, with `scale`, of unit size."""
         cdef Py_ssize_t p = self.p, m = self.m, first, i, j
+        cdef double share = 1.0 / self.n
         cdef bint scale = self.scale, reflect = self.reflect
         cdef const f64v* points
         cdef int count
@@ -119,7 +121,7 @@ cdef class Centred:
                 else:
                     add_group(points, count, p, targets, scale, reflect, <Volume*>NULL, sums)
             for i in range(p * m):
-                (&total[0, 0])[i] += lane_sum(sums[i])
+                (&total[0, 0])[i] += lane_sum(sums[i]) * share
         release(&scratch)
 
 

@@ -1,11 +1,13 @@
-# The standard pose of a mean shape, in any number of dimensions.
+# The standard pose of a mean shape, and the tangent plane there, in any number of dimensions.
 
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 from libc.string cimport memcmp, memcpy, memset
 
-from rows cimport add_rows, dots, fix_sign, largest_magnitude
+from rows cimport add_rows, dot, dots, fix_sign, largest_magnitude
 from scratch cimport Scratch, release, reserve, take
 from symmetric cimport diagonalise, work_items
+
+from numpy import empty
 
 cdef double TIE = 1e-6
 
@@ -86,3 +88,20 @@ def pose(double[:, ::1] mean, const double[::1] weights, bint reflect):
                 mean[i, j] = sign * rows[j * p + i]
     finally:
         release(&scratch)
+
+
+def to_tangent(const double[:, :, ::1] shapes, const double[:, ::1] mean):
+    """Project unit shapes onto the plane that touches their sphere in the mean's direction."""
+    cdef Py_ssize_t size = mean.shape[0] * mean.shape[1], i, j
+    cdef const double* pole = &mean[0, 0]
+    cdef const double* shape
+    cdef double unit = 1 / sqrt(dot(pole, pole, size)), lift
+    result = empty((shapes.shape[0], size))
+    cdef double[:, ::1] rows = result
+    with nogil:
+        for i in range(shapes.shape[0]):
+            shape = &shapes[i, 0, 0]
+            lift = (1 - dot(shape, pole, size) * unit) * unit
+            for j in range(size):
+                rows[i, j] = shape[j] + lift * pole[j]
+    return result

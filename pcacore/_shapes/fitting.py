@@ -78,10 +78,8 @@ def averaging(shapes: Array, rules: Rules) -> Callable[[Doubles], Doubles]:
     kept = _kernels.shapes.Centred(n, p, m, rules.weights, rules.scale, rules.reflect)
     if not all(_in_blocks(lambda a, b: kept.keep(_as_floats(shapes[a:b]), a), shapes)):
         return _averaging_afresh(shapes, rules)
-    cost, share = _shape_cost(p, m) / 3, np.array(1 / n)
-    return lambda mean: (
-        _pool.sum_ranges(partial(kept.add_turned, mean), n, cost, (p, m), _LANES) * share
-    )
+    cost = _shape_cost(p, m) / 3
+    return lambda mean: _pool.sum_ranges(partial(kept.add_turned, mean), n, cost, (p, m), _LANES)
 
 
 def _averaging_afresh(shapes: Array, rules: Rules) -> Callable[[Doubles], Doubles]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import isnan
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from pcacore import _kernels
 from pcacore._checks import FLOAT64, as_real, is_integer, refuse_non_finite, result_type
 from pcacore._model import Fitting
 from pcacore._pca.model import PCA
@@ -106,7 +108,7 @@ class ShapeModel(Fitting[ShapeFit]):
                 f"a shape model needs at least 2 specimens and 3 landmarks, not {n} and {p}"
             )
         alignment = align(array, Rules(np.ones(p)), FLOAT64)
-        tangent = _to_tangent(alignment.aligned, alignment.mean)
+        tangent = _kernels.shapes.to_tangent(alignment.aligned, alignment.mean)
         if alignment.distance.max() < _LEAST_DEVIATION:
             tangent[:] = tangent[0]  # copies of one shape: rounding error gets no share of variance
         wanted = min(n - 1, freedom) if self.n_components is None else self.n_components
@@ -117,7 +119,7 @@ class ShapeModel(Fitting[ShapeFit]):
                 pca = PCA(max(rank, 1)).fit(tangent)
         dtype = result_type(array)
         parts = alignment.aligned, alignment.mean, alignment.distance, alignment.centroid_size
-        aligned, mean, distance, size = (part.astype(dtype, copy=False) for part in parts)
+        aligned, mean, distance, size = [part.astype(dtype, copy=False) for part in parts]
         rounded = Alignment(aligned, mean, distance, size, alignment.n_iter)
         self._result = ShapeFit(pca, alignment.mean, rounded)
         return self
@@ -143,7 +145,7 @@ class ShapeModel(Fitting[ShapeFit]):
         fits = fit_all(batch, pole[None], Rules(np.ones(len(pole))).sized_to(pole), FLOAT64)
         if warn:
             warn_of_mirror_images(mirror_images(fits.figures))
-        return _to_tangent(fits.aligned, pole), given
+        return _kernels.shapes.to_tangent(fits.aligned, pole), given
 
     def transform(self, shapes: ArrayLike) -> Array:
         """Align shapes to the model's mean, and score them.
@@ -237,18 +239,10 @@ class ShapeModel(Fitting[ShapeFit]):
 
 
 def _complete(shapes: Array) -> Array:
-    if shapes.size and np.isnan(shapes.min()):
+    if shapes.size and isnan(shapes.min()):
         specimen, landmark = np.argwhere(np.isnan(shapes).any(axis=2))[0]
         raise ValueError(
             f"specimen {specimen}, landmark {landmark} is missing (NaN). A shape model needs every "
             "landmark: estimate it, or drop that specimen or that landmark."
         )
     return shapes
-
-
-def _to_tangent(aligned: Doubles, mean: Doubles) -> Doubles:
-    """Project unit shapes onto the plane that touches their sphere in the mean's direction."""
-    flat, pole = aligned.reshape(len(aligned), mean.size), mean.ravel() / np.linalg.norm(mean)
-    tangent: Doubles = (1 - np.einsum("ij,j->i", flat, pole))[:, None] * pole
-    tangent += flat
-    return tangent
