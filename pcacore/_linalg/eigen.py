@@ -12,11 +12,11 @@ from pcacore._types import Doubles
 _LARGEST_IN_CACHE = 1300
 _SMALLEST_WORTH_A_SUBSET = 48
 # Beyond this, LAPACK's divide and conquer finds all eigenvectors faster than rotations do.
-_LARGEST_BY_ROTATIONS = 160
+_LARGEST_BY_ROTATIONS = 140
 
 
 def _takes_all(size: int, count: int) -> bool:
-    return size < _SMALLEST_WORTH_A_SUBSET or 2 * count > size
+    return size < _SMALLEST_WORTH_A_SUBSET or 2.6 * count > size
 
 
 def eigenpairs_cost(size: int, count: int) -> float:

@@ -55,7 +55,7 @@ def multiply_into(out: Array, left: Reader, right: Reader, base: Doubles = _NOTH
 
     `base` is 2-D and broadcasts; it may be `out` itself.
     """
-    if left.rows < right.rows and left.columns > left.rows:
+    if left.rows < right.rows and left.columns >= left.rows:
         # Packing is the dearer way to read a factor, so the smaller one gets it.
         out, left, right, base = out.T, right, left, base.T
     return multiply_packed(out, left, _kernels.products.Packed(right), base)

@@ -128,6 +128,10 @@ class Operand(ABC):
         """Guess the power of rank at which eigenvalues fall. It steers cost, never accuracy."""
         return USUAL_DECAY
 
+    def may_outrun_single(self, count: int, least_share: float) -> bool:
+        """Guess whether eigenvalue `count` is below the share that float32 products resolve."""
+        return bool(self.single and count ** -self.decay() < least_share)
+
     def dense(self) -> Doubles:
         """Return C itself."""
         raise ValueError("solver='svd' needs a dense array in memory; use solver='auto'")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from math import log
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pcacore import _pool
+from pcacore._cached import cached_property
 from pcacore._checks import FLOAT64, result_type
 from pcacore._linalg import products
 from pcacore._linalg.eigen import all_eigenpairs

@@ -12,8 +12,6 @@ from pcacore._solvers.problem import EPSILON, Eigenpairs, NeedsCare, Problem
 
 _MODULES = {"gram": direct, "covariance": direct, "krylov": krylov, "power": power, "svd": svd}
 SOLVERS = ("auto", *_MODULES)
-# Products in float32 resolve eigenvalues down to about this share of the largest.
-_LEAST_FLOAT32_SHARE = 1e-3
 
 
 def decompose(
@@ -28,7 +26,7 @@ def decompose(
         require_memory(12.0 * count * d, f"keeping {count} components", "Ask for fewer.")
     # Centring takes one dimension away, and no solver need look for it.
     limit = min(count, n - operand.center)
-    if operand.single and fraction is None and limit ** -operand.decay() < _LEAST_FLOAT32_SHARE:
+    if fraction is None and operand.may_outrun_single(limit, direct.LEAST_SINGLE_SHARE):
         operand.take_care()
     try:
         problem, pairs, name = _solve(operand, limit, fraction, solver)

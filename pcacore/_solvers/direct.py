@@ -10,9 +10,12 @@ from pcacore._solvers.problem import Eigenpairs, NeedsCare, Problem
 from pcacore._solvers.refine import rayleigh_ritz
 from pcacore._types import Doubles
 
+# A square in float32 resolves eigenvalues down to about this share of the largest.
+LEAST_SINGLE_SHARE = 1e-3
+
 
 def memory(problem: Problem) -> float:
-    return 8.0 * (5 if 2 * problem.limit > problem.size else 2.5) * problem.size**2
+    return 8.0 * (5 if 2.6 * problem.limit > problem.size else 2.5) * problem.size**2
 
 
 def _dense_cost(problem: Problem) -> float:
@@ -44,7 +47,7 @@ def solve(problem: Problem) -> Eigenpairs:
     # refined along with the small ones.
     leak = problem.slack(pairs.values[count - 1] - noise, top)
     sound = int(np.count_nonzero(pairs.values > max(noise**2 / leak, 1e-5 * top, 2e8 * noise)))
-    tail = rayleigh_ritz(problem, pairs.vectors[sound:])
+    tail = rayleigh_ritz(problem, pairs.vectors[sound:], problem.slack(0, top) / 2)
     pairs.vectors[sound:] = tail.vectors
     values = np.minimum.accumulate(np.concatenate([pairs.values[:sound], tail.values]))
     return Eigenpairs(values, pairs.vectors).first(problem.count(values))

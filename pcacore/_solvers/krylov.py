@@ -17,7 +17,7 @@ from pcacore._types import Doubles
 BLOCK = 8
 _STEP_OVERHEAD = 8e6
 # Passes in float32 resolve eigenvalues down to about this share of the largest.
-_LEAST_FLOAT32_SHARE = 4e-3
+_LEAST_SINGLE_SHARE = 4e-3
 _MOST_RESTARTS = 200
 # Steps after which the spectrum's shape is estimated, to see whether going on will pay.
 _REVIEWS = (3, 6, 12)
@@ -71,8 +71,7 @@ def likely_cost(problem: Problem, width: int, step_cost: float) -> float:
 
 
 def _outruns_float32(problem: Problem) -> bool:
-    operand = problem.operand
-    return operand.single and likely_count(problem) ** -operand.decay() < _LEAST_FLOAT32_SHARE
+    return problem.operand.may_outrun_single(likely_count(problem), _LEAST_SINGLE_SHARE)
 
 
 def cost(problem: Problem) -> float:
