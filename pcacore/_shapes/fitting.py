@@ -53,8 +53,8 @@ def fit_all(shapes: Array, references: Array, rules: Rules, dtype: np.dtype[Any]
         block = shapes[start:stop]
         targets = references[start:stop] if len(references) > 1 else references
         if m in (2, 3):
-            pair = _as_floats(block), _as_floats(targets)
-            refused = _kernels.shapes.superimpose(*pair, *rules, *out, start)
+            given, wanted = _as_floats(block), _as_floats(targets)
+            refused = _kernels.shapes.superimpose(given, wanted, *rules, *out, start)
         else:
             refused = _fit_by_lapack(block, targets, rules, out, slice(start, stop))
         if refused >= 0:
