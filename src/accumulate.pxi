@@ -4,7 +4,7 @@ cimport cython
 from libc.string cimport memset
 
 from lookahead cimport Lookahead, look_ahead, share_with
-from matrix cimport Matrix, read, reads_by_row, transposed
+from matrix cimport Matrix, is_plain, read, reads_by_row, transposed
 from rows cimport add_rows, dots, squared_length
 from scratch cimport Scratch, release, reserve, take
 from simd cimport STRIP_BYTES, TILE_ROWS, TILE_STRIPS, ceil_div, lanes, real, realv, round_up
@@ -87,12 +87,10 @@ cdef inline Py_ssize_t block_steps(const Matrix* matrix, Py_ssize_t rows) noexce
     return LINES if rows == MOST_ROWS else TILE_DEPTH
 
 
-cdef inline bint multiplies_in_place(const Matrix* matrix, const real* _kind) noexcept nogil:
+cdef inline bint multiplies_in_place(const Matrix* matrix, const real* kind) noexcept nogil:
     """Whether tiles can take their values straight from the array."""
-    if matrix.frame != NULL or matrix.roots != NULL or matrix.swapped or not matrix.aligned:
-        return False
     # Steps of a whole page would all fall in one cache set.
-    return matrix.kind == c"f" and matrix.itemsize == sizeof(real) and (
+    return is_plain(matrix, kind) and (
         matrix.column_stride == sizeof(real)
         or matrix.row_stride == sizeof(real) and matrix.column_stride % 1024 != 0
     )

@@ -4,12 +4,16 @@ cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t
 
-from matrix cimport Matrix, describe, read
+from matrix cimport Matrix, describe, is_plain, read
 from simd cimport prefetch, real
 
 cdef enum:
     # Entries converted at a time. Short lines share the cost of that.
     WINDOW = 1024
+
+ctypedef fused index:
+    int32_t
+    int64_t
 
 cdef struct Integers:
     const void* data
@@ -22,7 +26,6 @@ cdef struct Compressed:
 
 cdef struct Window:
     Py_ssize_t start, stop
-    Py_ssize_t indices[WINDOW]
     double values[WINDOW]  # of the working type, which may be narrower
 
 cdef struct Ahead:
@@ -31,7 +34,7 @@ cdef struct Ahead:
 
 
 cdef inline Ahead ahead_of(const Compressed* matrix, Py_ssize_t at) noexcept nogil:
-    """Point at the next window's entries, so that memory is read during the arithmetic."""
+    """Point at later entries, so that memory is read during the arithmetic."""
     cdef Py_ssize_t size = 8 if matrix.indices.wide else 4, stride = matrix.values.column_stride
     at += WINDOW
     return Ahead(
@@ -53,24 +56,16 @@ cdef inline Py_ssize_t item(Integers integers, Py_ssize_t i) noexcept nogil:
     return (<const int32_t*>integers.data)[i]
 
 
-cdef void read_entries(
-    const Compressed* matrix, Py_ssize_t at, Py_ssize_t count, Py_ssize_t* indices, real* values
+cdef inline const real* values_at(
+    const Compressed* matrix, Window* window, Py_ssize_t at, Py_ssize_t count, const real* kind
 ) noexcept nogil:
-    cdef Integers stored = matrix.indices
-    cdef Py_ssize_t i
-    for i in range(count):
-        indices[i] = item(stored, at + i)
-    read(&matrix.values, 0, 1, at, count, values, 0)
-
-
-cdef inline Py_ssize_t show(
-    const Compressed* matrix, Window* window, Py_ssize_t at, Py_ssize_t count, const real* _kind
-) noexcept nogil:
-    """Slide the window, if need be, to hold `count` entries from `at`. Return their place."""
+    """Return `count` values from `at` on: where they lie, or in the window, which slides on."""
+    if is_plain(&matrix.values, kind) and matrix.values.column_stride == sizeof(real):
+        return <const real*>matrix.values.data + at
     if at + count > window.stop:
         window.start, window.stop = at, min(at + WINDOW, matrix.values.columns)
-        read_entries(matrix, at, window.stop - at, window.indices, <real*>&window.values[0])
-    return at - window.start
+        read(&matrix.values, 0, 1, at, window.stop - at, <real*>&window.values[0], 0)
+    return <const real*>&window.values[0] + at - window.start
 
 
 cdef Integers hold_integers(array, Py_buffer* view) except *:

@@ -100,6 +100,13 @@ cdef inline bint reads_by_row(const Matrix* matrix) noexcept nogil:
     return llabs(matrix.column_stride) <= llabs(matrix.row_stride)
 
 
+cdef inline bint is_plain(const Matrix* matrix, const real* _kind) noexcept nogil:
+    """Whether the stored values are already what reading would give."""
+    if matrix.frame != NULL or matrix.roots != NULL or matrix.swapped or not matrix.aligned:
+        return False
+    return matrix.kind == c"f" and matrix.itemsize == sizeof(real)
+
+
 cdef inline float from_half(uint16_t half) noexcept nogil:
     cdef uint32_t bits = (half & 0x7fffu) << 13
     cdef float value

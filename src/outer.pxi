@@ -5,6 +5,7 @@
 
 from libc.string cimport memset
 
+from matrix cimport read
 from scratch cimport Scratch, release, reserve, take
 
 cdef enum:
@@ -27,8 +28,10 @@ def add_moments(
     Py_ssize_t start, Py_ssize_t stop, double[:, ::1] out,
 ):
     """Add to out[j] column j's weight of non-zeros, sum and sum of squares, after scaling."""
-    cdef Py_ssize_t width = out.shape[0], line, at, place, column
+    cdef Py_ssize_t width = out.shape[0], line, at, across, column
+    cdef Compressed matrix = lines.matrix
     cdef double stored, value, weight
+    cdef const double* none = NULL
     cdef Tally* tally
     cdef Window window
     cdef Scratch scratch
@@ -37,11 +40,10 @@ def add_moments(
     cdef Tally* tallies = <Tally*>memset(take(&scratch, 0), 0, width * sizeof(Tally))
     with nogil:
         for line in range(start, stop):
-            for at in range(item(lines.matrix.starts, line), item(lines.matrix.starts, line + 1)):
-                place = show(&lines.matrix, &window, at, 1, <double*>NULL)
-                column = window.indices[place] if by_rows else line
-                weight = weights[line if by_rows else window.indices[place]]
-                stored, tally = window.values[place], &tallies[column]
+            for at in range(item(matrix.starts, line), item(matrix.starts, line + 1)):
+                across = item(matrix.indices, at)
+                column, weight = across if by_rows else line, weights[line if by_rows else across]
+                stored, tally = values_at(&matrix, &window, at, 1, none)[0], &tallies[column]
                 value = stored * (scales[column] if weight else 0)
                 tally.filled += weight if stored != 0 else 0
                 tally.total += weight * value
@@ -101,8 +103,9 @@ def add_outer(
             if at == end or item(lines.matrix.indices, at) >= first + height:
                 continue
             count = end - at
-            read_entries(&lines.matrix, at, count, indices, values)
+            read(&lines.matrix.values, 0, 1, at, count, values, 0)
             for i in range(count):
+                indices[i] = item(lines.matrix.indices, at + i)
                 values[i] *= index_scales[indices[i]] * line_scales[line]
                 indices[i] -= first
             for i in range(count):

@@ -98,7 +98,7 @@ def quadratic(
     """Set out[i] to Σ along·score² + across·residual², from start to stop; axes are orthonormal.
 
     The residual is a difference. A row gets NaN if that is under `least_share` of its square, or
-    if it is not finite; return how many did. `by_axis` is None, or takes the others' squared scores.
+    if it is not finite; return how many did. `by_axis` is None, or sums the others' scores².
     """
     cdef Form form = Form(&along[0], across, least_share)
     cdef Range rows = Range(start, stop)

@@ -5,6 +5,7 @@
 # kernel applies a and b, which lie along the lines; c comes in as its product with the panel.
 
 from cpython.buffer cimport PyBuffer_Release
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from matrix cimport Matrix, describe
@@ -31,7 +32,7 @@ cdef struct Sweep:
 
 
 cdef inline void gather(
-    const Py_ssize_t* indices, const real* values, Py_ssize_t count, const realv* panel,
+    const index* indices, const real* values, Py_ssize_t count, const realv* panel,
     Ahead ahead, double* out,
 ) noexcept nogil:
     cdef int width = CACHE_LINE // sizeof(realv), v, u
@@ -46,18 +47,18 @@ cdef inline void gather(
         for u in range(4):
             broadcast(&value, values + i + u)
             for v in range(width):
-                sums[u][v] += value * panel[indices[i + u] * width + v]
+                sums[u][v] += value * panel[<Py_ssize_t>indices[i + u] * width + v]
     for i in range(count - count % 4, count):
         broadcast(&value, values + i)
         for v in range(width):
-            sums[0][v] += value * panel[indices[i] * width + v]
+            sums[0][v] += value * panel[<Py_ssize_t>indices[i] * width + v]
     for v in range(width):
         value = (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v])
         add_widened(out + v * lanes(panel), value)
 
 
 cdef inline void scatter(
-    const Py_ssize_t* indices, const real* values, Py_ssize_t count, const real* source,
+    const index* indices, const real* values, Py_ssize_t count, const real* source,
     Ahead ahead, realv* panel,
 ) noexcept nogil:
     cdef int width = CACHE_LINE // sizeof(realv), v
@@ -71,7 +72,7 @@ cdef inline void scatter(
     for i in range(count):
         fetch(&ahead, 1)
         broadcast(&value, values + i)
-        target = panel + indices[i] * width
+        target = panel + <Py_ssize_t>indices[i] * width
         for v in range(width):
             sums[v] = target[v] + value * held[v]
         for v in range(width):
@@ -97,20 +98,23 @@ cdef void find_line_values(
     double* y,
 ) noexcept nogil:
     cdef int width = CACHE_LINE // sizeof(real), v
-    cdef Py_ssize_t line, at, end, count, place
+    cdef const Compressed* matrix = sweep.matrix
+    cdef Py_ssize_t line, at, end, count
+    cdef const real* values
+    cdef Ahead ahead
     cdef Window window
     window.stop = 0
     for line in range(start, stop):
         memset(y, 0, width * 8)
         if panel != NULL and sweep.scales[line] != 0:
-            at, end = item(sweep.matrix.starts, line), item(sweep.matrix.starts, line + 1)
+            at, end = item(matrix.starts, line), item(matrix.starts, line + 1)
             while at < end:
                 count = min(end - at, <Py_ssize_t>PIECE)
-                place = show(sweep.matrix, &window, at, count, kind)
-                gather(
-                    &window.indices[place], <const real*>&window.values[0] + place, count, panel,
-                    ahead_of(sweep.matrix, at), y,
-                )
+                values, ahead = values_at(matrix, &window, at, count, kind), ahead_of(matrix, at)
+                if matrix.indices.wide:
+                    gather(<const int64_t*>matrix.indices.data + at, values, count, panel, ahead, y)
+                else:
+                    gather(<const int32_t*>matrix.indices.data + at, values, count, panel, ahead, y)
                 at += count
             for v in range(width):
                 y[v] = y[v] * sweep.scales[line] - sweep.shifts[line] * sweep.base[v]
@@ -121,11 +125,15 @@ cdef void find_line_values(
 
 cdef void spread_line_values(
     const Sweep* sweep, Py_ssize_t start, Py_ssize_t stop, const real* kind, const double* y,
-    realv* partial,
+    realv* sums,
 ) noexcept nogil:
     cdef int width = CACHE_LINE // sizeof(real), v
-    cdef Py_ssize_t line, at, end, count, place
+    cdef const Compressed* matrix = sweep.matrix
+    cdef Py_ssize_t line, at, end, count
+    cdef const real* values
+    cdef Ahead ahead
     cdef real[MOST_VECTORS] source
+    cdef const real* row = &source[0]
     cdef double[MOST_VECTORS] shifted
     cdef Window window
     window.stop = 0
@@ -134,14 +142,14 @@ cdef void spread_line_values(
         for v in range(width):
             source[v] = <real>(y[v] * sweep.scales[line])
             shifted[v] += y[v] * sweep.shifts[line]
-        at, end = item(sweep.matrix.starts, line), item(sweep.matrix.starts, line + 1)
+        at, end = item(matrix.starts, line), item(matrix.starts, line + 1)
         while at < end:
             count = min(end - at, <Py_ssize_t>PIECE)
-            place = show(sweep.matrix, &window, at, count, kind)
-            scatter(
-                &window.indices[place], <const real*>&window.values[0] + place, count,
-                <const real*>&source[0], ahead_of(sweep.matrix, at), partial,
-            )
+            values, ahead = values_at(matrix, &window, at, count, kind), ahead_of(matrix, at)
+            if matrix.indices.wide:
+                scatter(<const int64_t*>matrix.indices.data + at, values, count, row, ahead, sums)
+            else:
+                scatter(<const int32_t*>matrix.indices.data + at, values, count, row, ahead, sums)
             at += count
         y += width
     for v in range(width):
