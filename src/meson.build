@@ -49,7 +49,8 @@ common_c_args += cc.get_supported_arguments('-fno-strict-aliasing')
 common_c_args += cc.get_supported_arguments('-Wno-unused-function', '-Wno-attributes')
 cython_args = [
   '-I', meson.current_source_dir(),
-  '-X', 'boundscheck=False,wraparound=False,initializedcheck=False,cdivision=True',
+  '-X', 'boundscheck=' + get_option('bounds_checks').to_string('True', 'False'),
+  '-X', 'wraparound=False,initializedcheck=False,cdivision=True',
   '-X', 'auto_pickle=False,binding=False',
 ]
 extension = {
@@ -77,6 +78,10 @@ py.extension_module(
   cython_args: cython_args,
   kwargs: extension,
 )
+
+if get_option('only_isa') != ''
+  instruction_sets = {get_option('only_isa'): instruction_sets[get_option('only_isa')]}
+endif
 
 foreach isa, flags : instruction_sets
   foreach module, contraction : modules

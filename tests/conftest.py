@@ -31,9 +31,11 @@ settings.register_profile("brief", settings.get_profile("quick"), max_examples=5
 settings.load_profile("quick")
 
 
-@pytest.fixture(params=pcacore.info().available_isas)
+@pytest.fixture(
+    params=[pcacore.info().isa] if os.environ.get("PCACORE_ISA") else pcacore.info().available_isas
+)
 def isa(request):
-    """Run the test once under each instruction set that this CPU has."""
+    """Run the test once under each instruction set that this CPU has, or under PCACORE_ISA."""
     with _kernels.using(request.param):
         yield request.param
 
