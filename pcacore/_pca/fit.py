@@ -1,11 +1,11 @@
 """The outcome of a fit, and the statistics that follow from it, each worked out on first use."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pcacore._cached import cached_property
 from pcacore._checks import FLOAT64, result_type
 from pcacore._linalg.affine import AffineMap
 from pcacore._linalg.basis import lengths

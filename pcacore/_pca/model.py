@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
@@ -22,6 +23,15 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from pcacore._operands.kinds import Matrix
+
+
+@dataclass(slots=True)
+class Streaming:
+    """The batches so far. Their solution is kept with them, so a later batch cannot inherit it."""
+
+    stream: Stream
+    settings: Settings
+    solved: Fit | None = None
 
 
 class PCA(Fitting[Fit]):
@@ -80,7 +90,7 @@ class PCA(Fitting[Fit]):
     array([[5.]])
     """
 
-    _stream: tuple[Stream, Settings] | None = None
+    _stream: Streaming | None = None
 
     def __init__(
         self,
@@ -150,7 +160,7 @@ class PCA(Fitting[Fit]):
         data = as_data(X)
         n, width = data.shape
         if self._stream is not None:
-            stream = self._stream[0]
+            stream = self._stream.stream
         elif "_result" in vars(self):
             raise ValueError(
                 "partial_fit cannot add to a PCA made by fit, which keeps no covariance; "
@@ -166,20 +176,21 @@ class PCA(Fitting[Fit]):
         settings = Settings(
             self.n_components, self.solver, self.center, self.standardize, self.whiten
         )
-        self._stream = stream.extended(data, as_weights(sample_weight, n)), settings
-        vars(self).pop("_result", None)
-        self.n_samples_, self.n_features_in_ = whole(self._stream[0].count), width
+        stream = stream.extended(data, as_weights(sample_weight, n))
+        self.n_samples_, self.n_features_in_, self._stream = (
+            whole(stream.count),
+            width,
+            Streaming(stream, settings),
+        )
         return self
 
     @property
     def _fit(self) -> Fit:
-        try:
-            return self._result
-        except AttributeError:
-            if self._stream is None:
-                raise self._not_fitted() from None
-        self._result = fit_stream(*self._stream)
-        return self._result
+        if (state := self._stream) is None:
+            return super()._fit
+        if state.solved is None:
+            state.solved = fit_stream(state.stream, state.settings)
+        return state.solved
 
     @property
     def components_(self) -> Array:

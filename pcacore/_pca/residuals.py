@@ -1,12 +1,12 @@
 """What a subspace loses of each row."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from pcacore import _pool
+from pcacore._cached import cached_property
 from pcacore._linalg import products
 from pcacore._linalg.basis import squared_lengths
 from pcacore._linalg.compressed import Compressed

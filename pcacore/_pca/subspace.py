@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pcacore._cached import cached_property
 from pcacore._checks import FLOAT32, FLOAT64
 from pcacore._linalg import products
 from pcacore._linalg.affine import AffineMap

@@ -7,7 +7,7 @@ from itertools import groupby
 from pcacore._checks import FLOAT32, FLOAT64, as_weights
 from pcacore._operands.moments import Moments
 from pcacore._pca.fitting import whole
-from pcacore._pca.model import PCA
+from pcacore._pca.model import PCA, Streaming
 from pcacore._pca.options import Settings, check_stream_options
 from pcacore._pca.stream import Batch, Stream
 from pcacore._saving.archive import Entries, within
@@ -17,15 +17,15 @@ from pcacore._solvers.decompose import SOLVERS
 
 
 def encode_streaming(model: PCA) -> Entries:
-    if model._stream is None:
+    if (state := model._stream) is None:
         return encode_pca(model) | {"solved": True, "streaming": False}
     # Saving solves nothing: it may be a checkpoint, or come before there are enough rows.
-    solved = "_result" in vars(model)
+    solved = state.solved is not None
     return {
         **(encode_pca(model) if solved else parameters(model)),
         "solved": solved,
         "streaming": True,
-        **within("stream", _encode_stream(*model._stream)),
+        **within("stream", _encode_stream(state.stream, state.settings)),
     }
 
 
@@ -35,7 +35,7 @@ def decode_streaming(read: Reader) -> PCA:
         return decode_pca(read)
     stream, settings = _decode_stream(read.section("stream"))
     model = decode_pca(read, stream.width) if solved else read.model(PCA)
-    model._stream = stream, settings
+    model._stream = Streaming(stream, settings, vars(model).pop("_result", None))
     model.n_samples_, model.n_features_in_ = whole(stream.count), stream.width
     return model
 

@@ -1,9 +1,8 @@
 """The enrolled faces as points in face space, and who is nearest to a probe."""
 
-from functools import cached_property
-
 import numpy as np
 
+from pcacore._cached import cached_property
 from pcacore._search.index import ExactIndex
 from pcacore._types import Array
 from pcacore.faces._checks import encode_labels
