@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from pcacore.io._specimen import Specimen
-from pcacore.io._text import Line
+from pcacore.io._text import Line, quoted
 
 UNPLACED = [math.nan] * 3
 
@@ -18,7 +18,7 @@ def slicer_specimen(
 ) -> Specimen:
     """Turn points to LPS. `millimetres` is the length of their unit."""
     if system not in _SIGNS_TO_LPS:
-        raise start.error(f"the coordinate system must be LPS or RAS, not {system!r}")
+        raise start.error(f"the coordinate system must be LPS or RAS, not {quoted(system)}")
     name = re.sub(r"(?i)\.mrk$", "", start.path.stem)
     lps = np.array(points).reshape(-1, 3) * _SIGNS_TO_LPS[system]
     return Specimen(start, lps, name, scale=millimetres)
