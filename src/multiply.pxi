@@ -19,11 +19,15 @@ cdef enum:
     RUN_BYTES = 16384
     CACHED_BYTES = 1000000
 
+ctypedef fused summed:
+    double
+    float
+
 cdef char[TILE_STRIPS * STRIP_BYTES] ZEROS
 
 
 cdef inline bint store_line(
-    const double* totals, Py_ssize_t step, Py_ssize_t count, const char* base,
+    const summed* totals, Py_ssize_t step, Py_ssize_t count, const char* base,
     Py_ssize_t base_stride, real* out,
 ) noexcept nogil:
     """Write base + totals to a contiguous line, and return whether all of it is finite."""

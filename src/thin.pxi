@@ -12,34 +12,34 @@ from simd cimport real
 from numpy import empty
 
 
+cdef inline bint store_row(
+    const real* sums, const double* base, Py_ssize_t count, char* out, int itemsize
+) noexcept nogil:
+    if itemsize == 8:
+        return store_line(sums, 1, count, <const char*>base, 8, <double*>out)
+    return store_line(sums, 1, count, <const char*>base, 8, <float*>out)
+
+
 cdef int thin_rows(
     const Matrix* left, const real* right, Py_ssize_t width, bint by_dots, const double* base,
-    char* out, int out_size,
+    char* out, int size,
 ) except -1 nogil:
-    cdef Py_ssize_t depth = left.columns, i, j
-    cdef double zero = 0
-    cdef Py_ssize_t base_stride = 0 if base == NULL else 8
-    cdef const char* addend = <const char*>&zero if base == NULL else <const char*>base
+    cdef Py_ssize_t depth = left.columns, i
     cdef bint finite = True
     cdef Scratch scratch
-    reserve(&scratch, (depth + 2 * width) * 8)
+    reserve(&scratch, (depth + width) * 8)
     cdef real* row = <real*>take(&scratch, depth * sizeof(real))
     cdef double* totals = <double*>take(&scratch, width * 8)
-    cdef real* combined = <real*>totals if real is double else <real*>take(&scratch, 0)
+    cdef real* combined = <real*>totals
     for i in range(left.rows):
         read(left, i, 1, 0, depth, row, 0)
         if by_dots:
             dots(<const real*>row, right, depth, width, depth, totals)
+            finite &= store_row(<const double*>totals, base, width, out + i * width * size, size)
         else:
             memset(combined, 0, width * sizeof(real))
             add_rows(combined, <const real*>row, right, width, depth, width)
-            if real is float:
-                for j in range(width):
-                    totals[j] = combined[j]
-        if out_size == 8:
-            finite &= store_line(totals, 1, width, addend, base_stride, <double*>out + i * width)
-        else:
-            finite &= store_line(totals, 1, width, addend, base_stride, <float*>out + i * width)
+            finite &= store_row(<const real*>combined, base, width, out + i * width * size, size)
     release(&scratch)
     return finite
 
@@ -49,7 +49,7 @@ cdef class Thin:
     """The map from A to base + A B, or base + A Bᵀ, with all but A checked once and kept.
 
     B is C-contiguous float32 or float64, and sets the working type. `frame` is None or A's
-    frame, `base` None or a float64 row, and `dtype` that of the results.
+    frame, `base` a float64 row, and `dtype` that of the results.
     """
 
     cdef Reader right
@@ -59,11 +59,11 @@ cdef class Thin:
     cdef bint transpose
     cdef object dtype
 
-    def __cinit__(self, right, bint transpose, frame, const double[::1] base, dtype):
+    def __cinit__(self, right, bint transpose, frame, const double[::1] base not None, dtype):
         self.right = Reader(right, None, right.dtype.char)
         self.transpose, self.base, self.dtype = transpose, base, dtype
         self.depth, self.width = right.shape[::-1] if transpose else right.shape
-        if not right.flags.c_contiguous or base is not None and base.shape[0] != self.width:
+        if not right.flags.c_contiguous or base.shape[0] != self.width:
             raise ValueError("the factor is not contiguous, or does not match the base")
         if frame is not None:
             hold_frame(frame, &self.frame_view, self.depth, right.itemsize)
@@ -76,9 +76,7 @@ cdef class Thin:
         cdef Py_buffer view, target
         cdef Matrix left
         cdef bint finite
-        cdef const double* base = NULL
-        if self.base is not None:
-            base = &self.base[0]
+        cdef const double* base = &self.base[0]
         describe(array, &view, &left)
         try:
             if left.columns != self.depth or not can_read(&left, self.right.working):

@@ -120,7 +120,7 @@ def test_mismatched_arguments_are_refused():
     with pytest.raises(ValueError, match="working type"):
         products.multiply(products.read(A), products.read(A, "f"))
     with pytest.raises(ValueError, match="depth"):
-        kernels.Thin(A, False, None, None, A.dtype).apply(A)
+        kernels.Thin(A, False, None, np.zeros(3), A.dtype).apply(A)
     with pytest.raises(ValueError, match="base"):
         kernels.Thin(A, False, None, np.zeros(4), A.dtype)
 
@@ -222,7 +222,7 @@ def test_a_result_that_is_not_finite_is_reported(tiny_tasks, value, dtype, row):
     A, B, out = np.ones((99, 7)), np.ones((5, 7)), np.empty((99, 5), dtype)
     A[row, 6] = value
     assert not products.multiply_into(out, products.read(A), products.read(B))
-    assert not _kernels.products.Thin(B, True, None, None, out.dtype).apply(A)[1]
+    assert not _kernels.products.Thin(B, True, None, np.zeros(len(B)), out.dtype).apply(A)[1]
 
 
 @given(readers(), lengths(), thread_counts)
@@ -244,19 +244,19 @@ def test_moments(tiny_tasks, case, threads):
     assert_array_equal(in_one_call, expected)
 
 
-@given(floats, sizes, lengths(), st.booleans(), st.booleans(), floats, st.data())
-def test_thin(working, depth, width, transpose, with_base, dtype, data):
+@given(floats, sizes, lengths(), st.booleans(), floats, st.data())
+def test_thin(working, depth, width, transpose, dtype, data):
     array, frame, A = data.draw(framed_arrays(working, (data.draw(st.integers(1, 5)), depth)))
     rng = np.random.default_rng(0)
     B = whole_numbers(rng, (depth, width), working)
-    base = whole_numbers(rng, width) if with_base else None
+    base = whole_numbers(rng, width)
     right = B.T.copy() if transpose else B
     out, finite = _kernels.products.Thin(right, transpose, frame, base, np.dtype(dtype)).apply(
         array
     )
     assert finite
     assert out.dtype == dtype
-    assert_array_equal(out, A @ B + (base if with_base else 0))
+    assert_array_equal(out, A @ B + base)
 
 
 def test_float64_products_keep_their_precision(rng):

@@ -26,7 +26,7 @@ class Thin:
         right: Array,
         transpose: bool,
         frame: Array | None,
-        base: Doubles | None,
+        base: Doubles,
         dtype: np.dtype[Any],
     ) -> None: ...
     def apply(self, array: Array) -> tuple[Array, bool]: ...

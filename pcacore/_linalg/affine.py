@@ -13,8 +13,8 @@ from pcacore._linalg.sparse import FramedSparse, suits_float32
 from pcacore._machine import require_memory
 from pcacore._types import Array, Doubles
 
-# Up to this many rows, packing the matrix would cost more than it saves.
-_MOST_THIN_ROWS = 6
+# Rows go one at a time if they would not half fill a tile, or cost less than setting tiles up.
+_TILING_COST, _THIN_ROW_COST = 50_000, 1000
 
 
 class AffineMap:
@@ -32,14 +32,17 @@ class AffineMap:
         dtype: np.dtype[Any],
     ) -> None:
         self._rows = matrix if transpose else matrix.T
+        self.row_shape = self._rows.shape[1:]
         self._packed = products.KeptPacked(self._rows)
+        self._most_thin_rows = max(2, _TILING_COST // (matrix.size + _THIN_ROW_COST))
         self._frame, self._dtype = frame, dtype
-        self._base = np.zeros((1, 1)) if base is None else base[None]
+        base = np.zeros(len(self._rows)) if base is None else base
+        self._base = base[None]
         self._thin = _kernels.products.Thin(matrix, transpose, frame, base, dtype).apply
 
     def apply(self, array: Array, out: Array | None = None) -> Array:
         """Map each row. Raise, naming the place, if the input or the result is not finite."""
-        if out is None and len(array) <= _MOST_THIN_ROWS:
+        if out is None and len(array) <= self._most_thin_rows:
             out, finite = self._thin(array)
         else:
             out, finite = self._tiled(array, out)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from pcacore._checks import as_matrix
 from pcacore._linalg.compressed import Compressed
 from pcacore._operands.base import Operand
 from pcacore._operands.local import Local, as_local, local_operand
@@ -27,7 +28,9 @@ _LOCAL = (np.ndarray, Compressed)
 
 def as_data(X: Any, sized: bool = True) -> Data:
     """Check `X`. Unless `sized`, the number of rows of a Dask array may stay unknown."""
-    if type(X) is np.ndarray or not hasattr(type(X), "__dask_graph__"):
+    if type(X) is np.ndarray:
+        return as_matrix(X)
+    if not hasattr(type(X), "__dask_graph__"):
         return as_local(X)
     from pcacore._operands.chunks import Chunked
 

@@ -2,8 +2,6 @@
 
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from pcacore._checks import as_matrix, refuse_non_finite
 from pcacore._linalg.compressed import Compressed
 from pcacore._operands.base import Operand
@@ -15,7 +13,7 @@ Local: TypeAlias = Array | Compressed
 
 
 def as_local(X: Any) -> Local:
-    if type(X) is not np.ndarray and hasattr(X, "tocsr") and hasattr(X, "format"):
+    if hasattr(X, "tocsr") and hasattr(X, "format"):
         return Compressed.checked(X)
     return as_matrix(X)
 

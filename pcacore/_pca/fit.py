@@ -52,16 +52,16 @@ class Fit:
         frame[SCALE:] /= self.unit
         return Subspace(self.axes, frame, self.standardized, self.column_deviations)
 
-    def map(self, inverse: bool, whiten: bool, array: Typed) -> AffineMap:
+    def map(self, inverse: bool, array: Typed) -> AffineMap:
         """Return the map to scores, or back. It is kept, since callers often send single rows."""
-        found: AffineMap | None = self.kept.get((inverse, whiten, array.dtype))
+        found: AffineMap | None = self.kept.get((inverse, array.dtype))
         if found is None:
-            dtype = result_type(array)
+            dtype, space = result_type(array), self.subspace
             if inverse:
-                found = self.subspace.restoration(dtype, self.deviations if whiten else None)
+                found = space.restoration(dtype, self.deviations if self.whitened else None)
             else:
-                found = self.subspace.projection(dtype, self.whitening if whiten else None)
-            self.kept[inverse, whiten, array.dtype] = found
+                found = space.projection(dtype, self.whitening if self.whitened else None)
+            self.kept[inverse, array.dtype] = found
         return found
 
     @cached_property
@@ -109,14 +109,14 @@ class Fit:
         return self.unexplained > max(solved, float(np.square(self._column_errors).sum()))
 
     def scores(self, data: Local) -> Array:
-        projection = self.map(False, self.whitened, data)
+        projection = self.map(False, data)
         if isinstance(data, Compressed):
             return projection.apply_to_sparse(data, self.subspace.far)
         return projection.apply(data)
 
     def rebuilt(self, scores: Local) -> Array:
         array = scores.matrix.toarray() if isinstance(scores, Compressed) else scores
-        return self.map(True, self.whitened, array).apply(array)
+        return self.map(True, array).apply(array)
 
     @cached_property
     def kept(self) -> dict[object, Any]:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pcacore._checks import as_weights, result_type
+from pcacore._checks import as_weights, is_integer, result_type
 from pcacore._linalg.frame import SCALE, centre_of
+from pcacore._machine import require_memory
 from pcacore._model import Fitting
 from pcacore._operands.kinds import Data, as_data, map_rows, sum_rows
 from pcacore._pca.fit import Fit
@@ -22,6 +23,7 @@ from pcacore._types import Array
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from pcacore._linalg.affine import AffineMap
     from pcacore._operands.kinds import Matrix
 
 
@@ -187,7 +189,10 @@ class PCA(Fitting[Fit]):
     @property
     def _fit(self) -> Fit:
         if (state := self._stream) is None:
-            return super()._fit
+            try:
+                return self._result
+            except AttributeError:
+                raise self._not_fitted() from None
         if state.solved is None:
             state.solved = fit_stream(state.stream, state.settings)
         return state.solved
@@ -245,6 +250,15 @@ class PCA(Fitting[Fit]):
             raise ValueError(f"X has {data.shape[1]} columns, but this PCA {what}")
         return fit, data
 
+    def _map(self, X: Matrix, inverse: bool) -> Array:
+        if type(X) is np.ndarray:
+            # An array like one seen before needs no more checks, which a single row would feel.
+            known: AffineMap | None = self._fit.kept.get((inverse, X.dtype))
+            if known is not None and X.shape[1:] == known.row_shape:
+                return known.apply(X)
+        fit, data = self._rows(X, scores=inverse)
+        return map_rows(data, fit.rebuilt if inverse else fit.scores, fit.axes.shape[inverse])
+
     def transform(self, X: Matrix) -> Array:
         """Project rows onto the principal axes.
 
@@ -257,8 +271,7 @@ class PCA(Fitting[Fit]):
         ndarray of shape (n_samples, n_components_)
             Scores: float32 for float32 or float16 input, and float64 otherwise.
         """
-        fit, data = self._rows(X)
-        return map_rows(data, fit.scores, len(fit.axes))
+        return self._map(X, inverse=False)
 
     def fit_transform(
         self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None
@@ -277,6 +290,8 @@ class PCA(Fitting[Fit]):
         ndarray of shape (n_samples, n_components_)
         """
         data = as_data(X)
+        if isinstance(data, np.ndarray):
+            require_room_for_scores(data, self.n_components)
         fit = self._fit_data(data, sample_weight)._fit
         return map_rows(data, fit.scores, len(fit.axes))
 
@@ -292,8 +307,7 @@ class PCA(Fitting[Fit]):
         -------
         ndarray of shape (n_samples, n_features_in_)
         """
-        fit, scores = self._rows(X, scores=True)
-        return map_rows(scores, fit.rebuilt, fit.axes.shape[1])
+        return self._map(X, inverse=True)
 
     def reconstruction_error(self, X: Matrix) -> Array:
         """Measure what the kept components lose of each row.
@@ -383,6 +397,15 @@ class PCA(Fitting[Fit]):
         fit, data = self._rows(X, sized=True)
         _rows_to_average(data)
         return float(map_rows(data, partial(log_densities, fit)).mean(dtype=np.float64))
+
+
+def require_room_for_scores(array: Array, n_components: object) -> None:
+    """Refuse before a fit, not after it. The features are on the last axis."""
+    width = array.shape[-1]
+    rows = array.size // max(width, 1)
+    wanted = width if n_components is None else n_components if is_integer(n_components) else 1
+    size = rows * min(int(wanted), rows, width) * result_type(array).itemsize
+    require_memory(size, f"projecting {rows} rows", "Ask for fewer components.")
 
 
 def _rows_to_average(data: Data) -> int:
