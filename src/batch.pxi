@@ -15,6 +15,7 @@ from strips cimport strip_rows
 
 cdef enum:
     WINDOW_PANELS = 8         # the choice between the screens holds for a window of rows
+    CACHE_BYTES = 1 << 21     # for a whole gallery of converted rows
     PREFETCH_LEAD = 8192      # bytes
     LONGEST_FALLBACK = 64     # windows, before codes get another try
 
@@ -29,6 +30,16 @@ cdef Py_ssize_t scattering_step(Py_ssize_t count) noexcept nogil:
             a, b = b, a % b
         if a == 1:
             return step
+
+
+cdef Py_ssize_t cache_slots(const Space* space, Py_ssize_t count, Py_ssize_t k) noexcept nogil:
+    """Return how many converted rows to keep, where queries will share them: a power of two."""
+    cdef Py_ssize_t rows = space.rows.rows
+    if count < 8 or k and count * k < 2 * rows:
+        return 1
+    if k == 0 and space.width >= 128:
+        return 64  # a panel's rows, which are ranked straight after it is screened
+    return 2 << exponent_of(rows + 1) if rows * space.padded * 8 <= CACHE_BYTES else 1
 
 
 cdef inline double to_distance(const Space* space, double key) noexcept nogil:
@@ -58,16 +69,20 @@ cdef class Batch:
         double limit, bint own, Py_ssize_t room,
     ):
         cdef const Space* space = &gallery.space
-        cdef Py_ssize_t count = stop - start, size = (count + 2 * group_rows()) * space.padded, q
-        cdef Py_ssize_t due = 2 * k + 1 if k else RANKED_TOGETHER
+        cdef Py_ssize_t count = stop - start, slots = cache_slots(space, count, k), q
+        cdef Py_ssize_t size = count + 2 * group_rows() + min(slots, space.rows.rows)
+        cdef Py_ssize_t run = 1 if 1 < slots < space.rows.rows else 16
+        cdef Py_ssize_t due = 2 * k + 1 if k else run
         cdef Py_ssize_t capacity = min(due, space.rows.rows) + LONGEST_RUN
         cdef Py_buffer view
         cdef Matrix matrix
-        self.gallery = gallery
+        self.gallery, size = gallery, size * space.padded
         reserve(
-            &self.memory, size * 8 + count * sizeof(Best) + (count + 1) * capacity * sizeof(Entry)
+            &self.memory,
+            (size + slots) * 8 + count * sizeof(Best) + (count + 1) * capacity * sizeof(Entry),
         )
         cdef double* vectors = <double*>take(&self.memory, size * 8)
+        cdef int64_t* cached = <int64_t*>memset(take(&self.memory, slots * 8), -1, slots * 8)
         cdef Best* best = <Best*>take(&self.memory, count * sizeof(Best))
         cdef Entry* entries = <Entry*>take(&self.memory, 0)
         describe(queries, &view, &matrix)
@@ -92,7 +107,8 @@ cdef class Batch:
             wants_bounds=0 < 4 * k < 3 * space.rows.rows, vectors=vectors, best=best,
             group=vectors + count * space.padded,
             columns=<f64v*>(vectors + (count + group_rows()) * space.padded),
-            spare=entries + count * capacity, table=NULL, loads=0, losers=0, room=room,
+            cache=vectors + (count + 2 * group_rows()) * space.padded, cached=cached,
+            mask=slots - 1, run=run, spare=entries + count * capacity, losers=0, room=room,
         )
 
     @property
@@ -103,7 +119,6 @@ cdef class Batch:
         cdef Py_ssize_t q
         for q in range(self.queries.count):
             free(self.queries.best[q].grown)
-        free(self.queries.table)
         release(&self.memory)
         release(&self.coarse_memory)
         release(&self.fine_memory)
@@ -191,10 +206,11 @@ cdef class Batch:
 
     def descend(self, Tree tree not None):
         """Offer the rows of a tree to every query."""
-        cdef Py_ssize_t q, padded = self.queries.space.padded
+        cdef Queries* queries = &self.queries
+        cdef Py_ssize_t q, padded = queries.space.padded
         with nogil:
-            for q in range(self.queries.count):
-                tree.visit(0, self.queries.vectors + q * padded, &self.queries, &self.queries.best[q])
+            for q in range(queries.count):
+                tree.visit(0, queries.vectors + q * padded, queries, &queries.best[q])
 
     def absorb(self, Batch other not None):
         """Take in what the same queries found in other rows."""

@@ -261,16 +261,16 @@ def locate(rows, bint cosine, double[::1] centre):
     cdef double[SAMPLE_ROWS] squares
     cdef double largest = 0
     cdef int exponent
-    reserve(&scratch, 2 * SAMPLE_ROWS * size * 8)
+    describe(rows, &view, &space.rows)
+    PyBuffer_Release(&view)  # the caller holds the array
+    if size != round_up(space.rows.columns, PARTIAL_SUMS):
+        raise ValueError("the centre does not match the rows")
+    space.padded, space.cosine = size, cosine
+    while count > space.rows.rows:
+        count //= 3
+    reserve(&scratch, 2 * count * size * 8)
     cdef double* sample = <double*>take(&scratch, 0)
     try:
-        describe(rows, &view, &space.rows)
-        PyBuffer_Release(&view)  # the caller holds the array
-        if size != round_up(space.rows.columns, PARTIAL_SUMS):
-            raise ValueError("the centre does not match the rows")
-        space.padded, space.cosine = size, cosine
-        while count > space.rows.rows:
-            count //= 3
         clear_padding(&space, sample, count)
         for i in range(count):
             read(

@@ -2,16 +2,14 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
-from libc.stdlib cimport malloc, realloc
+from libc.stdlib cimport realloc
 from libc.string cimport memcpy
 
+from matrix cimport Matrix
 from simd cimport f64v, prefetch
 
 cdef enum:
     LONGEST_RUN = 48       # of entries added at once: a panel, or a leaf of the tree
-    RANKED_TOGETHER = 16   # for a radius
-    LARGEST_TABLE = 1 << 22
-    FEWEST_SHARING = 16    # queries, for a table
     ROWS_AHEAD = 4
 
 cdef struct Best:
@@ -34,8 +32,10 @@ cdef struct Queries:
     double* group          # room for a group of padded vectors
     f64v* columns          # and for the same, transposed
     Entry* spare           # room for one list that has not grown
-    double* table          # NULL, or the whole gallery as it is ranked
-    Py_ssize_t loads       # of single rows
+    double* cache          # gallery rows as they are ranked, in slot `row & mask`
+    int64_t* cached        # the row in each slot, or -1
+    Py_ssize_t mask
+    Py_ssize_t run         # entries that wait to be ranked together, for a radius
     Py_ssize_t losers      # rows that were ranked and proved to be beyond the limit
     Py_ssize_t room        # entries that the lists may still grow by; negative once too few
 
@@ -44,51 +44,39 @@ cdef inline bint could_enter(const Best* best, Entry entry) noexcept nogil:
     return entry.key < best.limit or entry.key == best.limit and entry.index <= best.last
 
 
-cdef void consider_table(Queries* queries) noexcept nogil:
-    """Convert a small gallery whole for many queries, once single rows have cost as much."""
-    cdef const Space* space = queries.space
-    cdef Py_ssize_t rows = space.rows.rows, size = rows * space.padded * 8, row
-    if queries.table != NULL or queries.count < FEWEST_SHARING or size > LARGEST_TABLE:
-        return
-    if max(queries.loads, queries.count * queries.k // 2) > rows:
-        queries.table = <double*>malloc(size)
-    if queries.table != NULL:
-        clear_padding(space, queries.table, rows)
-        for row in range(rows):
-            load_row(space, row, queries.table + row * space.padded)
-
-
-cdef inline void prefetch_row(const Space* space, Py_ssize_t row) noexcept nogil:
+cdef inline void prefetch_row(const Matrix* rows, Py_ssize_t row) noexcept nogil:
     cdef Py_ssize_t byte
-    for byte in range(0, min(space.rows.row_stride + 63, 1024), 64):
-        prefetch(<size_t>space.rows.data + row * space.rows.row_stride + byte)
+    for byte in range(0, min(rows.row_stride + 63, 1024), 64):
+        prefetch(<size_t>rows.data + row * rows.row_stride + byte)
+
+
+cdef inline const double* fetch_row(Queries* queries, Py_ssize_t row) noexcept nogil:
+    cdef double* vector = queries.cache + (row & queries.mask) * queries.space.padded
+    if queries.cached[row & queries.mask] != row:
+        queries.cached[row & queries.mask] = row
+        clear_padding(queries.space, vector, 1)
+        load_row(queries.space, row, vector)
+    return vector
 
 
 cdef void rank_entries(Queries* queries, Best* best) noexcept nogil:
     """Give every entry its exact key, and drop those beyond the limit."""
-    cdef const Space* space = queries.space
-    cdef const double* query = queries.vectors + (best - queries.best) * space.padded
-    cdef const double* row = queries.group
+    cdef Py_ssize_t kept = best.ranked, size = best.size, padded = queries.space.padded, i
+    cdef const double* query = queries.vectors + (best - queries.best) * padded
     cdef Entry* entries = best.entries
-    cdef Py_ssize_t kept = best.ranked, size = best.size, padded = space.padded, i
+    cdef bint is_far = queries.mask == 0  # rows come from the gallery, not the cache
     cdef double key
-    consider_table(queries)
-    for i in range(kept, min(kept + ROWS_AHEAD, size) if queries.table == NULL else 0):
-        prefetch_row(space, entries[i].index)
+    for i in range(kept, min(kept + ROWS_AHEAD, size) if is_far else 0):
+        prefetch_row(&queries.space.rows, entries[i].index)
     for i in range(best.ranked, size):
-        key = entries[i].key
-        if entries[i].floor != key:
-            if queries.table != NULL:
-                row = queries.table + entries[i].index * padded
-            else:
-                if i + ROWS_AHEAD < size:
-                    prefetch_row(space, entries[i + ROWS_AHEAD].index)
-                load_row(space, entries[i].index, queries.group)
-                queries.loads += 1
-            if space.product:
-                key = 0 - exact_key(query, row, padded, True)
-            else:
-                key = exact_key(query, row, padded, False)
+        if is_far and i + ROWS_AHEAD < size:
+            prefetch_row(&queries.space.rows, entries[i + ROWS_AHEAD].index)
+        if entries[i].floor == entries[i].key:
+            key = entries[i].key
+        elif queries.space.product:
+            key = 0 - exact_key(query, fetch_row(queries, entries[i].index), padded, True)
+        else:
+            key = exact_key(query, fetch_row(queries, entries[i].index), padded, False)
         queries.losers += key > best.limit
         if could_enter(best, Entry(key, key, entries[i].index)):
             entries[kept] = Entry(key, key, entries[i].index)
@@ -134,7 +122,7 @@ cdef void make_room(Queries* queries, Best* best) noexcept nogil:
             settle(queries, best, queries.spare)
         return
     rank_entries(queries, best)
-    if min(best.size + RANKED_TOGETHER, queries.space.rows.rows) + LONGEST_RUN > best.capacity:
+    if min(best.size + queries.run, queries.space.rows.rows) + LONGEST_RUN > best.capacity:
         capacity = min(capacity, queries.space.rows.rows + LONGEST_RUN)
         queries.room -= capacity - best.capacity
         if queries.room >= 0:
@@ -145,4 +133,4 @@ cdef void make_room(Queries* queries, Best* best) noexcept nogil:
             if best.grown == NULL:
                 memcpy(grown, best.entries, best.size * sizeof(Entry))
             best.entries, best.grown, best.capacity = grown, grown, capacity
-    best.due = best.size + RANKED_TOGETHER
+    best.due = best.size + queries.run

@@ -43,11 +43,13 @@ Putting off the ranking
 -----------------------
 Most rows that pass are later beaten, so a row is first listed with bounds on its key. With
 a = ‖q̃ − x̃‖² and e = e_q + eₓ, the triangle inequality puts ‖q − x‖² within e(2√a + e) of a, and
-q·x is within ‖q‖eₓ + e_q‖x̃‖ of q̃·x̃. Both are worked out in float64, and widened by twice the
-margin above times the largest that the key could be, which covers their own rounding and the
-key's. For 2√a stands a/c + c, which is no smaller for any c > 0. A value that k upper bounds do
-not exceed is a limit, and a row whose lower bound is beyond the limit is dropped unranked. Every
-row that is left is ranked, so no bound reaches the answer.
+2√a ≤ a/c + c for any c > 0. Likewise q·x is within ‖q‖eₓ + e_q‖x̃‖ of q̃·x̃. These are evaluated in
+the screen's precision, and widened by twice its margin times the most that the key could be,
+(‖q̃‖ + ‖x̃‖ + e)² or (‖q‖ + e_q)(‖x̃‖ + eₓ). That covers their rounding and the key's, and the same
+constants as above cover underflow. What is too long to screen has infinite bounds.
+
+A value that k upper bounds do not exceed is a limit, and a row whose lower bound is beyond the
+limit is dropped unranked. Every row that is left is ranked, so no bound reaches the answer.
 """
 
 include "ordering.pxi"

@@ -101,6 +101,34 @@ def test_own_neighbours(cloud, d):
     scan.check_within(index, scan.radius_at(0, 5))
 
 
+def test_a_second_search_earns_a_tree():
+    scan = scan_of("round", 5000, 1, 3)
+    index = ExactIndex(scan.gallery)
+    scan.check_search(index, 4)
+    assert index._store.tree is None
+    scan.check_search(index, 4)
+    assert index._store.tree is not None
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])
+@pytest.mark.parametrize("cloud", ["round", "bytes", "tight clusters far apart"])
+def test_queries_share_wide_rows(isa, cloud, metric):
+    scan = scan_of(cloud, 331, 13, 131, metric)
+    index = ExactIndex(scan.gallery, metric=metric)
+    scan.check_search(index, 60)
+    scan.check_within(index, scan.radius_at(0, 250))
+
+
+@pytest.mark.parametrize("metric", ["sqeuclidean", "dot"])
+@pytest.mark.parametrize("cloud", [*CLOUDS])
+def test_long_lists_are_sorted(cloud, metric):
+    scan = scan_of(cloud, 5003, 3, 9, metric)
+    index = ExactIndex(scan.gallery, metric=metric)
+    for k in (2400, 3700, 5003):
+        scan.check_search(index, k)
+    scan.check_within(index, scan.radius_at(0, 5002))
+
+
 @pytest.mark.parametrize("metric", ["sqeuclidean", "dot"])
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_wide_rows_wrap_no_accumulator(isa, rng, metric, dtype):

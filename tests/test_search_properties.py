@@ -97,6 +97,31 @@ def test_threads_and_batches(isa, scan, threads, batch, data):
             scan.check_search(index, k, slice(start, start + batch))
 
 
+@given(cloud=clouds, metric=metrics, d=lengths(), decades=st.integers(0, 140), seed=seeds)
+def test_bounds_on_rows_of_very_different_sizes(isa, cloud, metric, d, decades, seed):
+    rng = np.random.default_rng(seed)
+    rows = without_zero_rows(cloud(rng, 412, d)) * 10 ** rng.uniform(-decades, decades, (412, 1))
+    rows[np.abs(rows).max(axis=1) < 1e-150] = 1
+    scan = Scan(rows[:400], rows[400:], metric)
+    index = index_of(scan)
+    for k in (1, 7, 90):
+        scan.check_search(index, k)
+
+
+@given(scan=scans(), data=st.data())
+def test_an_index_in_use_keeps_its_answers(isa, scan, data):
+    """Narrow rows get a tree along the way."""
+    narrow = data.draw(st.integers(1, 3))
+    gallery, queries = (
+        without_zero_rows(a[:, :narrow].copy()) for a in (scan.gallery, scan.queries)
+    )
+    scan = Scan(gallery, data.draw(st.sampled_from([queries, None])), scan.metric)
+    index, k = index_of(scan), data.draw(neighbour_counts(scan))
+    scan.check_search(index, k)
+    scan.check_search(index, k)
+    scan.check_within(index, scan.radius_at(0, k - 1))
+
+
 @pytest.mark.parametrize("scale", [1e-140, 1e140])
 @given(cloud=clouds, metric=metrics, d=lengths(), offset=st.sampled_from([0, 1e6]), seed=seeds)
 def test_extreme_scales(isa, scale, cloud, metric, d, offset, seed):

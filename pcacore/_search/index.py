@@ -139,7 +139,8 @@ class ExactIndex:
         array = None if queries is None else self._matching(queries, "queries")
         count = store.count if array is None else len(array)
         k = _checked_k(k, store.count, array is None)
-        require_memory(16 * count * k, f"{k} neighbours of {count} queries", "Search in batches.")
+        size = 16 * k * (count + 3 * min(count, 16))  # the results, and a batch's lists
+        require_memory(size, f"{k} neighbours of {count} queries", "Search in batches.")
         distances = np.empty(count * k, _distance_type(store, array))
         indices = np.empty(count * k, np.int64)
 
@@ -190,8 +191,8 @@ class ExactIndex:
             rows = np.empty(ends[-1], np.int64)
             _finish(batch, values, rows)
             cuts = list(map(slice, ends, ends[1:]))
-            distances[start:stop] = map(values.__getitem__, cuts)
-            indices[start:stop] = map(rows.__getitem__, cuts)
+            distances[start:stop] = [values[cut] for cut in cuts]
+            indices[start:stop] = [rows[cut] for cut in cuts]
 
         if count:
             run_batches(store, array, 0, limit, collect)

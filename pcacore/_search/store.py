@@ -50,7 +50,8 @@ class Store:
         count, width = sum(map(len, parts)), parts[0].shape[1]
         kernels, capacity = _kernels.search, int(count * room)
         code_bytes = kernels.code_bytes(capacity, width)
-        require_memory(capacity * width * dtype.itemsize + code_bytes, f"an index of {count} rows")
+        size = (capacity * dtype.itemsize + 8) * width + code_bytes
+        require_memory(size, f"an index of {count} x {width} values")
         buffer = np.empty((capacity, width), dtype)
         centre = np.zeros(-(-width // 8) * 8)
         unit = kernels.locate(max(parts, key=len), metric == "cosine", centre)
@@ -94,6 +95,7 @@ def _refuse_lossy(rows: Array, dtype: np.dtype[Any], name: str) -> None:
     """Raise unless `dtype` holds every value: exactly, or for floats to within its rounding."""
     if rows.dtype == dtype or not rows.size:
         return
+    require_memory(rows.size * dtype.itemsize, f"converting {name} to {dtype}")
     refuse_non_finite(rows, name)
     with np.errstate(all="ignore"):
         stored = rows.astype(dtype)
