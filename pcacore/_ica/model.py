@@ -16,7 +16,7 @@ from pcacore._ica.unmixing import Unmixing
 from pcacore._linalg.products import combine
 from pcacore._machine import require_memory
 from pcacore._model import Fitting
-from pcacore._pca.model import PCA
+from pcacore._pca.model import PCA, require_room_for_scores
 from pcacore._types import Array
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ class FastICA(Fitting[Unmixing]):
         self._check_options()
         array = as_matrix(X)
         n, dtype = len(array), result_type(array)
+        require_room_for_scores(array, self.n_components)
         pca = PCA(self.n_components).fit(array)
         fit = pca._fit
         varying = np.flatnonzero(fit.whitening)

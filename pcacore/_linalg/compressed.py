@@ -9,6 +9,7 @@ import numpy as np
 
 from pcacore import _kernels, _pool
 from pcacore._checks import check_two_axes, non_finite_error
+from pcacore._machine import require_memory
 from pcacore._types import Array
 
 # A matrix that runs the wrong way is turned in this many slabs, to bound the copy.
@@ -41,6 +42,7 @@ class Compressed:
         if matrix.dtype.kind not in "buif":
             raise TypeError(f"X must hold real numbers, not {matrix.dtype}")
         check_two_axes(matrix.shape)
+        require_memory(8 * sum(matrix.shape), "a number for each row and column of X")
         found = cls(matrix if matrix.format in ("csr", "csc") else matrix.tocsr())
         cost = _CHECK_COST * (found.line_entries + 4)
         faults = _pool.map_ranges(found.lines.faults, found.length, cost)

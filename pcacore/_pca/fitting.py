@@ -10,6 +10,7 @@ from pcacore import _kernels
 from pcacore._checks import FLOAT32, FLOAT64, result_type
 from pcacore._errors import NotFittedError
 from pcacore._linalg.products import READ_COST
+from pcacore._machine import require_memory
 from pcacore._operands.base import Operand
 from pcacore._operands.kinds import Data, map_rows, operand_of
 from pcacore._operands.moments import Columns
@@ -79,6 +80,7 @@ def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
     if isinstance(data, np.ndarray):
         solution = _solve_if_small(data, weights, source, wanted, options)
     if solution is None:
+        require_memory(40 * d, f"measuring {d} columns")
         operand = operand_of(data, bool(options.center), bool(options.standardize), weights)
         solution = _solve(operand, *wanted, options.solver)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from pcacore._checks import finite_result, result_type
 from pcacore._linalg.frame import SCALE
+from pcacore._machine import require_memory
 from pcacore._operands.local import Local
 from pcacore._pca.fit import Fit
 from pcacore._pca.quadratic import Quadratic
@@ -17,7 +18,12 @@ from pcacore._pca.subspace import Subspace
 from pcacore._types import Array, Doubles
 
 
+def _require_room(data: Local) -> None:
+    require_memory(8 * len(data), "a number for each row", "Pass fewer rows at a time.")
+
+
 def _quadratic(fit: Fit, data: Local) -> Quadratic:
+    _require_room(data)
     dtype = result_type(data)
     found: Quadratic | None = fit.kept.get(dtype)
     if found is None:
@@ -40,6 +46,7 @@ def _in_input_units(squares: Doubles, fit: Fit) -> Doubles:
 def errors(fit: Fit, data: Local) -> Array:
     """Return each row's mean squared distance from the subspace, in the input's units."""
     if fit.standardized:
+        _require_room(data)
         return finite_result(squared_residuals(fit.subspace, data) / data.shape[1], data)
     means = _quadratic(fit, data)(data, np.zeros(len(fit.axes)), 1 / data.shape[1])
     return finite_result(_in_input_units(means, fit), data)

@@ -2,7 +2,6 @@
 
 from pcacore._ica.model import FastICA
 from pcacore._ica.unmixing import Unmixing
-from pcacore._machine import require_memory
 from pcacore._saving.archive import Entries
 from pcacore._saving.pca import decode_frame, encode_frame
 from pcacore._saving.reader import DOUBLES, FLOATS, REALS, Reader, like, parameters
@@ -45,6 +44,4 @@ def encode_index(index: ExactIndex) -> Entries:
 def decode_index(read: Reader) -> ExactIndex:
     # The index refuses NaN itself, in the pass that takes the rows in.
     rows = read.array("gallery", REALS, None, None, least_rows=0, finite=False)
-    # With no rows, the file's size sets no limit on the width.
-    require_memory(8 * rows.shape[1], f"an index of {rows.shape[1]} columns")
     return ExactIndex(rows, metric=read.choice("metric", METRICS))

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from pcacore._checks import as_real
+from pcacore._machine import require_memory
 from pcacore._types import Array, Doubles
 
 
@@ -23,6 +24,8 @@ def as_shapes(data: Any, name: str = "shapes", *, single: bool = True) -> Array:
         )
     if array.shape[-2] < 1 or array.shape[-1] < 1:
         raise ValueError(f"{name} has no landmarks or no coordinates: its shape is {array.shape}")
+    # Every call makes a moved copy, in float32 at the least.
+    require_memory(4 * array.size, f"a copy of {name}")
     return array
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pcacore._checks import refuse_non_finite
+from pcacore._machine import require_memory
 from pcacore._types import Array
 from pcacore.image._stack import as_stack, pixel
 
@@ -28,6 +29,7 @@ def as_labels(labels: Any, count: int, name: str = "labels") -> Array:
 
     A lone label stands for all `count` samples only if `count` is 1.
     """
+    require_memory(8 * count, f"labelling {count} samples")
     if isinstance(labels, np.ndarray) and np.any(mask := getattr(labels, "mask", False)):
         raise ValueError(f"{name} is masked at label {np.argmax(mask)}; fill or drop it first")
     # NumPy would turn [1, "ann"] into text, and a huge integer into a float.
@@ -81,7 +83,9 @@ def accuracy(predicted: Any, labels: Any) -> float:
     return float(np.mean(found == given.astype(object)))
 
 
-def training_set(images: Any, labels: Any) -> tuple[Array, Array, ImageFormat]:
+def training_set(
+    images: Any, labels: Any, *, copied: bool = False
+) -> tuple[Array, Array, ImageFormat]:
     """Return at least two finite images as (n, h, w), their labels, and their format."""
     stack, single = as_stack(images)
     if len(stack) < 2:
@@ -90,6 +94,9 @@ def training_set(images: Any, labels: Any) -> tuple[Array, Array, ImageFormat]:
             "images must be a stack (n, h, w) of at least 2 images, "
             f"but has shape {stack.shape[single:]}.{hint}"
         )
+    if copied:
+        require_memory(stack.nbytes, "a copy of the images", "Use smaller ones, or a wavelet.")
+    names = as_labels(labels, len(stack))
     low, peak = float(stack.min()), float(stack.max())
     if not (isfinite(low) and isfinite(peak)):
         refuse_non_finite(stack, "images", pixel)
@@ -99,7 +106,7 @@ def training_set(images: Any, labels: Any) -> tuple[Array, Array, ImageFormat]:
     white = max(peak, 1 if low < 0 and stack.dtype.kind == "f" else 255)
     ceiling = _OTHER_RANGE * (1 if unit else white)
     image_format = ImageFormat((stack.shape[1], stack.shape[2]), peak, unit, ceiling)
-    return stack, as_labels(labels, len(stack)), image_format
+    return stack, names, image_format
 
 
 @dataclass(frozen=True)
@@ -116,6 +123,7 @@ class ImageFormat:
         stack, single = as_stack(images, name, plain=self.shape[1] in (3, 4))
         if stack.shape[1:] != self.shape:
             self._refuse_size(stack.shape[single:], name)
+        require_memory(32 * len(stack), f"measuring {len(stack)} images", "Pass fewer at a time.")
         if len(stack):
             self._check_range(stack, name)
         return stack, single

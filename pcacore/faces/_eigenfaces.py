@@ -202,7 +202,7 @@ class Eigenfaces(Fitting[State]):
             )
         _threshold(self.match_threshold, "match_threshold")
         _threshold(self.face_threshold, "face_threshold")
-        stack, names, image_format = training_set(images, labels)
+        stack, names, image_format = training_set(images, labels, copied=self.wavelet is None)
         by_mean = self.match == "mean"
         recipe = Recipe(image_format, self.n_components, by_mean, self.wavelet, self.level)
         self._result = State.fitted(recipe.own_features(stack), names, recipe)

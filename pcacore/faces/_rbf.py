@@ -219,10 +219,10 @@ class RBFNetwork(Fitting[NetworkFit]):
         if not array.size:
             raise ValueError(f"X is empty: its shape is {array.shape}")
         classes, codes = encode_labels(as_labels(y, len(array), "y"))
-        refuse_non_finite(array, "X")
         chosen = _spread_over_classes(codes, self.max_centers)
         size = 8 * len(chosen) * (6 * len(chosen) + 3 * array.shape[1] + 4 * len(classes))
         require_memory(size, f"a network of {len(chosen)} centres", "Lower max_centers.")
+        refuse_non_finite(array, "X")
 
         rows = array[chosen]
         layer = Layer.around(rows)
@@ -269,13 +269,15 @@ class RBFNetwork(Fitting[NetworkFit]):
     def n_features_in_(self) -> int:
         return len(self._fit.layer.origin)
 
-    def _rows(self, X: ArrayLike) -> tuple[NetworkFit, Array]:
+    def _rows(self, X: ArrayLike, outputs: int) -> tuple[NetworkFit, Array]:
         fit, array = self._fit, as_matrix(X)
         if array.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {array.shape[1]} columns, but this network was fitted to "
                 f"{self.n_features_in_}"
             )
+        size = len(array) * outputs * result_type(array).itemsize
+        require_memory(size, "the outputs", "Pass fewer rows.")
         refuse_non_finite(array, "X")
         return fit, array
 
@@ -291,10 +293,8 @@ class RBFNetwork(Fitting[NetworkFit]):
         ndarray of shape (n_samples, n_classes)
             A column for each of `classes_`, also when there are two.
         """
-        fit, array = self._rows(X)
-        shape, dtype = (len(array), len(fit.classes)), result_type(array)
-        require_memory(shape[0] * shape[1] * dtype.itemsize, "the outputs", "Pass fewer rows.")
-        outputs = np.empty(shape, dtype)
+        fit, array = self._rows(X, len(self._fit.classes))
+        outputs = np.empty((len(array), len(fit.classes)), result_type(array))
         for block, squares in fit.layer.distances(array, len(fit.classes)):
             outputs[block] = inner(_gaussian(squares, fit.width), fit.weights)
         return outputs
@@ -310,7 +310,7 @@ class RBFNetwork(Fitting[NetworkFit]):
         -------
         ndarray of shape (n_samples,)
         """
-        fit, array = self._rows(X)
+        fit, array = self._rows(X, 2)  # a code, and then a label
         codes = np.empty(len(array), np.intp)
         for block, squares in fit.layer.distances(array, len(fit.classes)):
             # This scales a row's outputs alike, and keeps those of a far row from vanishing.

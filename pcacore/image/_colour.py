@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from pcacore._checks import as_real, is_integer, refuse_non_finite, result_type
+from pcacore._errors import TooLargeError
 from pcacore._linalg.affine import AffineMap
+from pcacore._machine import require_memory
 from pcacore._model import Fitting
-from pcacore._pca.model import PCA
+from pcacore._pca.model import PCA, require_room_for_scores
 from pcacore._types import Array, Doubles
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ BASES = ("klt", "dct", "dest")
 
 def fixed_basis(name: str, bands: int) -> Doubles:
     """Return the rows of the orthonormal DCT-II ("dct") or DST-II ("dest"), slowest first."""
+    require_memory(24 * bands * bands, f"a basis for {bands} bands")
     orders, phases = np.arange(bands)[:, None], np.pi * (np.arange(bands) + 0.5) / bands
     rows = np.cos(orders * phases) if name == "dct" else np.sin((orders + 1) * phases)
     basis: Doubles = rows / np.linalg.norm(rows, axis=1, keepdims=True)
@@ -67,6 +70,8 @@ def _pixels(array: Array) -> Iterator[Array]:
     """Give a row for each pixel, and restate a complaint about NaN in the image's own axes."""
     try:
         yield array.reshape(-1, array.shape[-1], order=_pixel_order(array))
+    except TooLargeError:
+        raise
     except ValueError:
         try:
             refuse_non_finite(array, "image", band_place)
@@ -206,6 +211,7 @@ class ColorKLT(Fitting[ColorFit]):
         ndarray of shape (..., n_components_)
         """
         array = _as_bands(image)
+        require_room_for_scores(array, self.n_components)
         return self.fit(array).transform(array)
 
     def inverse_transform(self, image: ArrayLike) -> Array:
@@ -276,6 +282,8 @@ def compare_color_spaces(image: ArrayLike) -> dict[str, ChannelStatistics]:
     bands = array.shape[-1]
     if bands < 2:
         raise ValueError(f"image needs at least 2 bands to compare, but has shape {array.shape}")
+    if bands == 3:
+        require_memory(32 * array.size, "the image in HSI", "Pass a sample of its pixels.")
     with _pixels(array) as pixels:
         pca = PCA().fit(pixels)
     spaces = {"rgb" if bands == 3 else "bands": _statistics(pca, np.eye(bands))}

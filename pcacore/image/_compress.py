@@ -237,6 +237,7 @@ def _as_set(images: ArrayLike) -> Array:
         raise ValueError(
             f"images must be at least 2 images, to share a basis, but has shape {array.shape}"
         )
+    require_memory(32 * (len(stack) + 2 * stack[0].size), "even one component")
     if stack.dtype.kind == "f":
         refuse_non_finite(stack, "images", band_place if stack.ndim == 4 else pixel)
     return stack

@@ -202,6 +202,7 @@ def _angles(orientations: Any) -> tuple[float, ...]:
             "orientations must be a count of at least 1 or a sequence of angles in radians, "
             f"not {orientations!r}"
         )
+    require_memory(32 * int(orientations), f"a bank of {orientations} orientations")
     return tuple(math.pi * i / int(orientations) for i in range(orientations))
 
 

@@ -38,11 +38,12 @@ def unwrap_iris(images: ArrayLike, pupil: ArrayLike, iris: ArrayLike) -> Array:
         Bilinear samples. Rows run from the pupil outward, and columns anticlockwise from three
         o'clock. float32 for float32 or float16 input, and float64 otherwise.
     """
-    stack, single = _finite_stack(images, "images")
-    pupils, irises = _as_circles(pupil, "pupil", len(stack)), _as_circles(iris, "iris", len(stack))
+    stack, single = as_stack(images)
     dtype = result_type(stack)
     size = len(stack) * _HEIGHT * _WIDTH * dtype.itemsize
     require_memory(size, "the strips", "Pass fewer images at a time.")
+    refuse_non_finite(stack[0] if single else stack, "images", pixel)
+    pupils, irises = _as_circles(pupil, "pupil", len(stack)), _as_circles(iris, "iris", len(stack))
     strips = np.empty((len(stack), _HEIGHT, _WIDTH), dtype)
     angles = np.arange(_WIDTH) * (2 * np.pi / _WIDTH)
     outward = (np.arange(_HEIGHT)[:, None] + 0.5) / _HEIGHT
@@ -51,12 +52,6 @@ def unwrap_iris(images: ArrayLike, pupil: ArrayLike, iris: ArrayLike) -> Array:
         x, y, radius = (inner + outward * (outer - inner)).T[:, :, None]
         strips[i] = _bilinear(image, x + radius * np.cos(angles), y - radius * np.sin(angles))
     return strips[0] if single else strips
-
-
-def _finite_stack(images: ArrayLike, name: str) -> tuple[Array, bool]:
-    stack, single = as_stack(images, name)
-    refuse_non_finite(stack[0] if single else stack, name, pixel)
-    return stack, single
 
 
 def _as_circles(circles: ArrayLike, name: str, count: int) -> Doubles:
@@ -118,12 +113,14 @@ def iris_code(strip: ArrayLike) -> Array:
     ValueError
         If over half of a strip's blocks have no texture, since such strips would match each other.
     """
-    stack, single = _finite_stack(strip, "strip")
+    stack, single = as_stack(strip, "strip")
     if stack.shape[1:] != (_HEIGHT, _WIDTH):
         raise ValueError(
             f"a strip must have shape {(_HEIGHT, _WIDTH)}, as unwrap_iris gives it, "
             f"not {stack.shape[1:]}"
         )
+    require_memory(len(stack) * _CODE_BYTES, "the codes", "Pass fewer strips at a time.")
+    refuse_non_finite(stack[0] if single else stack, "strip", pixel)
     codes = np.empty((len(stack), _CODE_BYTES), np.uint8)
     for i, one in enumerate(stack):
         values = _largest_eigenvalues(one)
@@ -192,6 +189,7 @@ def _as_codes(codes: ArrayLike | bytes, name: str) -> Array:
             f"{name} must be codes of {_CODE_BYTES} bytes from iris_code, "
             f"but has shape {array.shape}"
         )
+    require_memory(20 * array.size, f"unpacking {name}", "Pass fewer codes at a time.")
     if array.dtype.kind not in "ui" or ((array < 0) | (array > 255)).any():
         raise ValueError(f"{name} must hold bytes, which are integers from 0 to 255")
     return array.astype(np.uint8, copy=False)

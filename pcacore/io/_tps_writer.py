@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcacore._checks import as_real, refuse_non_finite
+from pcacore._machine import require_memory
 from pcacore._types import Doubles
 from pcacore.io._atomic import write_atomically
 from pcacore.io._landmarks import FilePath, Landmarks
@@ -56,6 +57,7 @@ def _as_shapes(shapes: ArrayLike) -> Doubles:
         raise ValueError(
             f"shapes must be (specimens, points, 2 or 3) and not empty, but has shape {array.shape}"
         )
+    require_memory(16 * array.size, "the text of this file", "Write several files.")
     coords = array.reshape(-1, *array.shape[-2:]).astype(np.float64, copy=False)
     refuse_non_finite(
         np.where(np.isnan(coords), 0, coords),
