@@ -21,7 +21,11 @@ def peak_growth(prepare: Callable[[], Call]) -> tuple[int, Any]:
 
 
 def _measure(prepare: Callable[[], Call]) -> tuple[int, Any]:
-    call = prepare()
+    return peak_growth_here(prepare())
+
+
+def peak_growth_here(call: Call) -> tuple[int, Any]:
+    """Measure in this process, where memory that the allocator has kept goes unseen."""
     if sys.platform == "linux":
         Path("/proc/self/clear_refs").write_text("5")  # lowers the peak to the present size
     before = _peak_bytes()
