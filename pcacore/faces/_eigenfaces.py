@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 _AUTO_COMPONENTS = 50
+_LINKED_AT_ONCE = 128
 _MATCHES = ("sample", "mean")
 
 
@@ -395,16 +396,16 @@ def _threshold(value: object, name: str) -> float | None:
 
 def _chains(points: Array, reach: float, min_size: int) -> Array:
     """Number the sets of at least `min_size` points that steps of `reach` join; others get -1."""
-    neighbours = ExactIndex(points).within(None, reach)[1]
-    groups, seen, count = np.full(len(points), -1), np.zeros(len(points), bool), 0
-    for first in range(len(points)):
-        if seen[first]:
-            continue
-        members, seen[first] = [first], True
-        for member in members:  # which grows on the way
-            fresh = neighbours[member][~seen[neighbours[member]]]
-            seen[fresh] = True
-            members.extend(fresh.tolist())
-        if len(members) >= min_size:
-            groups[members], count = count, count + 1
-    return groups
+    from scipy.sparse import coo_array, csgraph
+
+    index, n = ExactIndex(points), len(points)
+    chains: Array = np.arange(n)
+    # Frames of one face are all neighbours, so only a block's links are held at once.
+    for start in range(0, n, _LINKED_AT_ONCE):
+        block = slice(start, start + _LINKED_AT_ONCE)
+        neighbours = index.within(points[block], reach)[1]
+        ends = chains[block].repeat(list(map(len, neighbours))), chains[np.concatenate(neighbours)]
+        links = coo_array((np.ones(len(ends[0]), bool), ends), shape=(n, n))
+        chains = csgraph.connected_components(links, directed=False)[1][chains]
+    large = np.bincount(chains) >= min_size
+    return np.where(large, large.cumsum() - 1, -1)[chains]
