@@ -329,7 +329,8 @@ cdef class Gallery:
         ):
             raise ValueError("the arrays do not match the rows")
         space.centre, space.unit, space.inverse_unit = &centre[0], unit, 1 / unit
-        space.codes, space.factors = <char*>&codes[0], &factors[0]
+        space.codes = <char*>&codes[0] if codes.shape[0] else NULL
+        space.factors = &factors[0] if factors.shape[0] else NULL
         self.arrays = centre, codes, factors
 
     def __dealloc__(self):

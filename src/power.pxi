@@ -27,7 +27,8 @@ def power_steps(apply, block, const double[:, ::1] found, double edge, double to
                     product[i, j] = (
                         gain * (product[i, j] - radius * current[i, j]) - memory * previous[i, j]
                     )
-                project_out(&product[i, 0], &found[0, 0], found.shape[0], size)
+                if found.shape[0]:
+                    project_out(&product[i, 0], &found[0, 0], found.shape[0], size)
         previous, block = current, image
         following = 1 / (2 * peak - shrink)
         gain, memory, shrink = 2 * following / radius, following * shrink, following

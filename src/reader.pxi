@@ -77,5 +77,7 @@ cdef class Reader:
         """Fill `out` with the rows from `row` on. The working type must be float64."""
         if self.working != DOUBLE or out.shape[1] != self.columns or row + out.shape[0] > self.rows:
             raise ValueError("the block does not match the reader")
+        if not (out.shape[0] and out.shape[1]):
+            return
         with nogil:
             read(&self.matrix, row, out.shape[0], 0, self.columns, &out[0, 0], self.columns)

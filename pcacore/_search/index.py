@@ -171,6 +171,7 @@ class ExactIndex:
         array = None if queries is None else self._matching(queries, "queries")
         limit = largest_key(radius, store.metric)
         count = store.count if array is None else len(array)
+        require_memory(240 * count, f"two arrays for each of {count} queries", "Search in batches.")
         distances: list[Any] = [None] * count
         indices: list[Any] = [None] * count
         answered = found = 0
