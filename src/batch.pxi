@@ -104,7 +104,7 @@ cdef class Batch:
             PyBuffer_Release(&view)
         self.queries = Queries(
             space=space, count=count, k=k, are_bytes=matrix.itemsize == 1,
-            wants_bounds=0 < 4 * k < 3 * space.rows.rows, vectors=vectors, best=best,
+            vectors=vectors, best=best,
             group=vectors + count * space.padded,
             columns=<f64v*>(vectors + (count + group_rows()) * space.padded),
             cache=vectors + (count + 2 * group_rows()) * space.padded, cached=cached,
@@ -177,6 +177,10 @@ cdef class Batch:
         )
         if start >= stop:
             return
+        if 4 * self.queries.k >= 3 * space.rows.rows:  # too few rows lose to pay for a screen
+            with nogil:
+                list_every_row(&self.queries, start, stop)
+            return
         with nogil:
             self.open_screen(False)
             step = scattering_step(windows)
@@ -222,10 +226,7 @@ cdef class Batch:
             for q in range(self.queries.count):
                 best = &self.queries.best[q]
                 for i in range(other.queries.best[q].size):
-                    best.entries[best.size] = other.queries.best[q].entries[i]
-                    best.size += 1
-                    if best.size >= best.due:
-                        make_room(&self.queries, best)
+                    append(&self.queries, best, other.queries.best[q].entries[i])
 
     def counts(self):
         """Return how many rows each query has within the radius."""

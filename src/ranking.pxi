@@ -26,7 +26,6 @@ cdef struct Queries:
     const Space* space
     Py_ssize_t count, k    # k is 0 for a radius
     bint are_bytes
-    bint wants_bounds      # they are no use where nearly all listed rows stay
     double* vectors        # as they are ranked, padded
     Best* best
     double* group          # room for a group of padded vectors
@@ -134,3 +133,18 @@ cdef void make_room(Queries* queries, Best* best) noexcept nogil:
                 memcpy(grown, best.entries, best.size * sizeof(Entry))
             best.entries, best.grown, best.capacity = grown, grown, capacity
     best.due = best.size + queries.run
+
+
+cdef inline void append(Queries* queries, Best* best, Entry entry) noexcept nogil:
+    best.entries[best.size] = entry
+    best.size += 1
+    if best.size >= best.due:
+        make_room(queries, best)
+
+
+cdef void list_every_row(Queries* queries, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t q, row
+    for q in range(queries.count):
+        for row in range(start, stop):
+            if row != queries.best[q].skipped:
+                append(queries, &queries.best[q], Entry(-INFINITY, INFINITY, row))

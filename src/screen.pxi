@@ -207,7 +207,7 @@ cdef separate_void list_survivors(
     for v in range(tile_vectors(<AllStrips*>NULL, products)):
         survivors |= <uint64_t>positive_lanes(tests[v]) << v * lanes(products)
     survivors &= panel.rows & ~(1ull << min(own, 63))
-    if queries.wants_bounds and probe.rounded.step:
+    if queries.k and probe.rounded.step:  # a radius is a limit already
         estimate(queries.space, panel, probe, kind, products, &keys[0], &doubts[0])
         while survivors:
             place = take_lowest(&survivors)

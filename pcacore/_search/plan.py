@@ -33,7 +33,7 @@ def run_batches(
     own, width = queries is None, store.buffer.shape[1]
     rows = store.rows if queries is None else queries
     pair_cost = 4 + width / 3
-    tree = _tree_for(store, len(rows) * pair_cost)
+    tree = _tree_for(store, len(rows), pair_cost)
     covered = tree.rows if tree else 0
     kept = k or 10
     ranking_cost = kept * (600 + 8 * width + 400 * log2(1 + store.count / kept))
@@ -84,7 +84,7 @@ def run_batches(
         collect(start, stop, batches[0])
 
 
-def _tree_for(store: Store, row_cost: float) -> Tree | None:
+def _tree_for(store: Store, queries: int, pair_cost: float) -> Tree | None:
     """Return the store's tree, built anew once scans of rows outside it have cost as much.
 
     The first tree costs little more than the index did, so a second search is reason enough.
@@ -92,9 +92,11 @@ def _tree_for(store: Store, row_cost: float) -> Tree | None:
     width = store.buffer.shape[1]
     if width > store.kernels.WIDEST_TREE or store.metric == "dot":
         return None
-    if store.count >= _TREE_ROWS * 4**width:
-        is_reused = store.scanned and not store.tree
-        store.scanned += row_cost * (store.count - (store.tree.rows if store.tree else 0))
-        if is_reused or store.scanned > store.count * (800 + 150 * width):
-            store.tree, store.scanned = store.kernels.Tree(store.gallery), 0.0
+    paid = max(queries, 8)  # a scan takes about as long for fewer
+    if store.count * paid < queries * _TREE_ROWS * 4**width:
+        return None
+    is_reused = store.scanned and not store.tree
+    store.scanned += paid * pair_cost * (store.count - (store.tree.rows if store.tree else 0))
+    if is_reused or store.scanned > store.count * (800 + 150 * width):
+        store.tree, store.scanned = store.kernels.Tree(store.gallery), 0.0
     return store.tree
