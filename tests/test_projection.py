@@ -94,3 +94,17 @@ def test_a_tiny_error_is_not_lost_beside_the_signal(rng):
     expected = ((X - plain_reconstruction(model, X, 2)) ** 2).mean(axis=1)
     assert_allclose(model.reconstruction_error(X), expected, rtol=1e-4)
     assert_allclose(model.error_curve(X)[2], expected.mean(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"standardize": True}, {"n_components": 1}])
+def test_no_rows_of_wide_data_have_no_errors(rng, options):
+    X = rng.standard_normal((4, 5000))
+    assert PCA(**options).fit(X).reconstruction_error(X[:0]).shape == (0,)
+
+
+def test_a_very_wide_row_near_the_subspace_has_its_own_error(rng):
+    X = rng.standard_normal((3, 2**20 + 1), np.float32)
+    model = PCA(1).fit(X)
+    row = X[:1] + 1e5 * model.components_
+    expected = np.square(row - plain_reconstruction(model, row, 1)).mean()
+    assert_allclose(model.reconstruction_error(row), [expected], rtol=1e-4)

@@ -55,6 +55,8 @@ def multiply_into(out: Array, left: Reader, right: Reader, base: Doubles = _NOTH
 
     `base` is 2-D and broadcasts; it may be `out` itself.
     """
+    if not out.size:
+        return True  # the kernel cannot plan for a factor with no rows
     if left.rows < right.rows and left.columns >= left.rows:
         # Packing is the dearer way to read a factor, so the smaller one gets it.
         out, left, right, base = out.T, right, left, base.T

@@ -22,7 +22,7 @@ _REDONE_ITEMS = 2**20
 
 
 class Quadratic:
-    """For rows whose results have `dtype`. Typical ones leave `usual_share` of their square."""
+    """It works in `dtype` where it can. Typical rows leave `usual_share` of their square."""
 
     def __init__(self, subspace: Subspace, dtype: np.dtype[Any], usual_share: float) -> None:
         self._subspace, self._least_share = subspace, _LEAST_SHARE[subspace.axes.dtype]
@@ -54,7 +54,9 @@ class Quadratic:
                 by_axis += sums
         if left_out:
             unsure = np.flatnonzero(np.isnan(out))
-            for rows in np.array_split(unsure, 1 + left_out * data.shape[1] // _REDONE_ITEMS):
+            parts = 1 + left_out * data.shape[1] // _REDONE_ITEMS
+            for start, stop in _pool.split(0, left_out, parts):
+                rows = unsure[start:stop]
                 try:
                     out[rows] = self._directly(data[rows], along, across, by_axis)
                 except ValueError:
