@@ -33,6 +33,22 @@ def test_all_components_give_the_sample_gaussian(rng, standardize):
     assert_allclose(PCA(standardize=standardize).fit(X).score_samples(X), expected, rtol=1e-8)
 
 
+@pytest.mark.parametrize("shape", [(60, 9), (200, 70)])
+@pytest.mark.parametrize("power", [-60, -70, -73, -76, -95, -110, 63, 110])
+def test_float32_scores_survive_squares_that_float32_cannot_hold(rng, shape, power):
+    X = rng.standard_normal(shape).astype(np.float32)
+    model = PCA(3).fit(X)
+    expected = multivariate_normal(model.mean_, model_covariance(model)).logpdf(X)
+    expected -= shape[1] * power * np.log(2)
+    scaled = np.ldexp(X, power)
+    assert_allclose(PCA(3).fit(scaled).score_samples(scaled), expected, rtol=1e-6)
+
+
+def test_any_true_value_of_center_takes_one_dimension(rng):
+    X = rng.standard_normal((5, 9))
+    assert PCA(3, center=2).fit(X).noise_variance_ == PCA(3).fit(X).noise_variance_ > 0
+
+
 def test_whitening_does_not_change_the_score():
     X = make_matrix((60, 9))
     assert_allclose(PCA(3, whiten=True).fit(X).score(X), PCA(3).fit(X).score(X), rtol=1e-12)

@@ -16,7 +16,8 @@ from pcacore._ica.unmixing import Unmixing
 from pcacore._linalg.products import combine
 from pcacore._machine import require_memory
 from pcacore._model import Fitting
-from pcacore._pca.model import PCA, require_room_for_scores
+from pcacore._pca.model import PCA
+from pcacore._pca.options import require_room_for_scores
 from pcacore._types import Array
 
 if TYPE_CHECKING:

@@ -1,7 +1,8 @@
 """The outcome of a fit, and the statistics that follow from it, each worked out on first use."""
 
 from dataclasses import dataclass
-from typing import Any
+from math import log, pi
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from pcacore._linalg.basis import lengths
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.frame import SCALE, centre_of
 from pcacore._operands.local import Local
+from pcacore._pca.quadratic import Quadratic
 from pcacore._pca.subspace import Subspace
 from pcacore._solvers.problem import TOLERANCES
 from pcacore._types import Array, Doubles, Typed
@@ -19,6 +21,16 @@ from pcacore._types import Array, Doubles, Typed
 # The error in an entry of CᵀC, in units of the last place of its two columns' lengths' product.
 _SQUARE_ERRORS = 8
 _UNREFINED_SHARE = 1e-7
+# Below this mean square, float32 would lose the squares of values to underflow.
+_LEAST_SINGLE_SQUARE = 1e-30
+
+
+class Gaussian(NamedTuple):
+    """The logarithm of a density's peak, and half its precisions along the axes and across them."""
+
+    log_peak: float
+    along: Doubles
+    across: float
 
 
 @dataclass(eq=False)
@@ -52,16 +64,36 @@ class Fit:
         frame[SCALE:] /= self.unit
         return Subspace(self.axes, frame, self.standardized, self.column_deviations)
 
+    @cached_property
+    def maps(self) -> dict[tuple[bool, np.dtype[Any]], AffineMap]:
+        """What `map` has returned, by its direction and the input's dtype."""
+        return {}
+
     def map(self, inverse: bool, array: Typed) -> AffineMap:
         """Return the map to scores, or back. It is kept, since callers often send single rows."""
-        found: AffineMap | None = self.kept.get((inverse, array.dtype))
+        found = self.maps.get((inverse, array.dtype))
         if found is None:
             dtype, space = result_type(array), self.subspace
             if inverse:
                 found = space.restoration(dtype, self.deviations if self.whitened else None)
             else:
                 found = space.projection(dtype, self.whitening if self.whitened else None)
-            self.kept[inverse, array.dtype] = found
+            self.maps[inverse, array.dtype] = found
+        return found
+
+    @cached_property
+    def _quadratics(self) -> dict[np.dtype[Any], Quadratic]:
+        return {}
+
+    def quadratic(self, dtype: np.dtype[Any]) -> Quadratic:
+        """Return what measures rows whose results have `dtype`, in the frame of C."""
+        found = self._quadratics.get(dtype)
+        if found is None:
+            space = Subspace(self.axes, self.frame, self.standardized, self.column_deviations)
+            mean_square = self.total / self.n_samples / self.axes.shape[1]
+            working = dtype if mean_square > _LEAST_SINGLE_SQUARE else FLOAT64
+            found = Quadratic(space, working, self.unexplained / (self.total or 1))
+            self._quadratics[dtype] = found
         return found
 
     @cached_property
@@ -103,10 +135,31 @@ class Fit:
         return factors
 
     @property
-    def has_noise(self) -> bool:
+    def _has_noise(self) -> bool:
         """Whether the variance left out is more than rounding error."""
         solved = self._solver_error**2 * self.total
         return self.unexplained > max(solved, float(np.square(self._column_errors).sum()))
+
+    @cached_property
+    def precisions(self) -> Doubles:
+        """1 / variance along each axis in the frame of C, or 0 where `whitening` is."""
+        return np.square(self.whitening / self.unit)
+
+    @cached_property
+    def gaussian(self) -> Gaussian:
+        """The density of probabilistic PCA (Tipping and Bishop, 1999)."""
+        factors, noise = self.whitening, self.noise_deviation
+        count, width = self.axes.shape
+        left_out = width - count
+        if not factors.all() or (left_out and not (noise and self._has_noise)):
+            raise ValueError(
+                "the model's covariance is singular, so it has no likelihood: the training data "
+                "has no variance in some direction. Keep fewer components than its rank."
+            )
+        log_peak = float(np.log(factors).sum() + np.log(self.subspace.frame[SCALE]).sum())
+        log_peak -= width / 2 * log(2 * pi) + (left_out * log(noise) if left_out else 0)
+        across = (noise * self.unit) ** -2 / 2 if left_out else 0.0
+        return Gaussian(log_peak, self.precisions / 2, across)
 
     def scores(self, data: Local) -> Array:
         projection = self.map(False, data)
@@ -117,8 +170,3 @@ class Fit:
     def rebuilt(self, scores: Local) -> Array:
         array = scores.matrix.toarray() if isinstance(scores, Compressed) else scores
         return self.map(True, array).apply(array)
-
-    @cached_property
-    def kept(self) -> dict[object, Any]:
-        """Whatever else has been worked out from this fit, and is worth keeping."""
-        return {}

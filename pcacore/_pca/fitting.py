@@ -1,6 +1,6 @@
 """From data and options to a `Fit`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from pcacore._operands.kinds import Data, map_rows, operand_of
 from pcacore._operands.moments import Columns
 from pcacore._operands.summary import SummaryOperand
 from pcacore._pca.fit import Fit
-from pcacore._pca.options import Options
+from pcacore._pca.options import Options, Settings
 from pcacore._pca.rank import most_likely_rank, parse_n_components
 from pcacore._pca.residuals import squared_residuals
 from pcacore._pca.stream import Stream
@@ -26,7 +26,7 @@ from pcacore._solvers.problem import EPSILON, share_to_exceed
 from pcacore._types import Array, Doubles
 
 # By item size: entries of an axis within this share of the largest tie for deciding its sign.
-SIGN_TIE = {8: 1e-6, 4: 2e-4}
+_SIGN_TIE = {8: 1e-6, 4: 2e-4}
 # A fit with a side this short takes one kernel call, if it is no larger than Python's overhead
 # would be: a fixed cost, and more for each column.
 _SMALL_SIDE, _SMALL_COST, _COLUMN_COST, _MOST_SMALL_COST = 64, 1.6e7, 2500, 2e8
@@ -45,6 +45,15 @@ def _too_little_weight(count: float) -> str:
         f"sample_weight sums to {count:g}, but weights are frequencies, and a variance needs at "
         "least 2 samples. Scale them to sum to the number of samples that they stand for."
     )
+
+
+@dataclass(slots=True)
+class Streaming:
+    """The batches so far. Their solution is kept with them, so a later batch cannot inherit it."""
+
+    stream: Stream
+    settings: Settings
+    solved: Fit | None = None
 
 
 class _Solution(NamedTuple):
@@ -85,7 +94,7 @@ def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
         solution = _solve(operand, *wanted, options.solver)
 
     values, axes, columns, _ = solution
-    rank = min(n - options.center, d)
+    rank = min(n - bool(options.center), d)
     unexplained = _difference(columns, values, rank)
     if len(values) < rank and unexplained < _LEAST_DIFFERENCE * columns.total:
         subspace = Subspace(axes, columns.frame, False, columns.deviations)
@@ -145,7 +154,7 @@ def _solve_if_small(
         options.standardize,
         count,
         share_to_exceed(fraction, source.dtype) if fraction else 0,
-        SIGN_TIE[source.dtype.itemsize],
+        _SIGN_TIE[source.dtype.itemsize],
     )
     if found is None:
         return None
@@ -158,7 +167,7 @@ def _solve(operand: Operand, count: int, fraction: float | None, solver: str) ->
     (values, axes), solver = decompose(operand, count, fraction, solver)
     if axes.base is not None:
         axes = axes.copy()  # a view would keep the discarded axes alive
-    _kernels.spectral.fix_signs(axes, SIGN_TIE[operand.dtype.itemsize])
+    _kernels.spectral.fix_signs(axes, _SIGN_TIE[operand.dtype.itemsize])
     return _Solution(values, axes, operand.columns, solver)
 
 
@@ -184,6 +193,6 @@ def _as_fit(solution: _Solution, unexplained: float, source: _Source, options: O
     )
     if options.n_components != "mle":
         return fit
-    rank = most_likely_rank(fit, options.center)
+    rank = most_likely_rank(fit, bool(options.center))
     rest = float(values[rank:].sum())
     return replace(fit, values=values[:rank], axes=fit.axes[:rank].copy(), unexplained=rest)

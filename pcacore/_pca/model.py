@@ -2,38 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pcacore._checks import as_weights, is_integer, result_type
+from pcacore._checks import as_weights, result_type
 from pcacore._linalg.frame import SCALE, centre_of
-from pcacore._machine import require_memory
 from pcacore._model import Fitting
 from pcacore._operands.kinds import Data, as_data, map_rows, sum_rows
 from pcacore._pca.fit import Fit
-from pcacore._pca.fitting import fit_data, fit_stream, whole
+from pcacore._pca.fitting import Streaming, fit_data, fit_stream, whole
 from pcacore._pca.measures import distances, error_sums, errors, log_densities
-from pcacore._pca.options import Settings, check_options, check_stream_options
+from pcacore._pca.options import (
+    Settings,
+    check_options,
+    check_stream_options,
+    require_room_for_scores,
+)
 from pcacore._pca.stream import Stream
 from pcacore._types import Array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from pcacore._linalg.affine import AffineMap
     from pcacore._operands.kinds import Matrix
-
-
-@dataclass(slots=True)
-class Streaming:
-    """The batches so far. Their solution is kept with them, so a later batch cannot inherit it."""
-
-    stream: Stream
-    settings: Settings
-    solved: Fit | None = None
 
 
 class PCA(Fitting[Fit]):
@@ -253,7 +246,7 @@ class PCA(Fitting[Fit]):
     def _map(self, X: Matrix, inverse: bool) -> Array:
         if type(X) is np.ndarray:
             # An array like one seen before needs no more checks, which a single row would feel.
-            known: AffineMap | None = self._fit.kept.get((inverse, X.dtype))
+            known = self._fit.maps.get((inverse, X.dtype))
             if known is not None and X.shape[1:] == known.row_shape:
                 return known.apply(X)
         fit, data = self._rows(X, scores=inverse)
@@ -397,15 +390,6 @@ class PCA(Fitting[Fit]):
         fit, data = self._rows(X, sized=True)
         _rows_to_average(data)
         return float(map_rows(data, partial(log_densities, fit)).mean(dtype=np.float64))
-
-
-def require_room_for_scores(array: Array, n_components: object) -> None:
-    """Refuse before a fit, not after it. The features are on the last axis."""
-    width = array.shape[-1]
-    rows = array.size // max(width, 1)
-    wanted = width if n_components is None else n_components if is_integer(n_components) else 1
-    size = rows * min(int(wanted), rows, width) * result_type(array).itemsize
-    require_memory(size, f"projecting {rows} rows", "Ask for fewer components.")
 
 
 def _rows_to_average(data: Data) -> int:

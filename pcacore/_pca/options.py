@@ -4,9 +4,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from pcacore._checks import is_integer, result_type
+from pcacore._machine import require_memory
 from pcacore._pca.rank import parse_n_components
 from pcacore._pca.stream import Stream
 from pcacore._solvers.decompose import SOLVERS
+from pcacore._types import Array
 
 
 class Options(Protocol):
@@ -48,3 +51,12 @@ def check_stream_options(options: Options, stream: Stream) -> None:
     if options.standardize and not stream.standardize:
         raise ValueError("standardize must be set before the first partial_fit")
     parse_n_components(options.n_components, stream.width, stream.width)
+
+
+def require_room_for_scores(array: Array, n_components: object) -> None:
+    """Refuse before a fit, not after it. The features are on the last axis."""
+    width = array.shape[-1]
+    rows = array.size // max(width, 1)
+    wanted = width if n_components is None else n_components if is_integer(n_components) else 1
+    size = rows * min(int(wanted), rows, width) * result_type(array).itemsize
+    require_memory(size, f"projecting {rows} rows", "Ask for fewer components.")

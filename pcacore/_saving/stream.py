@@ -6,8 +6,8 @@ from itertools import groupby
 
 from pcacore._checks import FLOAT32, FLOAT64, as_weights
 from pcacore._operands.moments import Moments
-from pcacore._pca.fitting import whole
-from pcacore._pca.model import PCA, Streaming
+from pcacore._pca.fitting import Streaming, whole
+from pcacore._pca.model import PCA
 from pcacore._pca.options import Settings, check_stream_options
 from pcacore._pca.stream import Batch, Stream
 from pcacore._saving.archive import Entries, within

@@ -14,7 +14,8 @@ from pcacore._errors import TooLargeError
 from pcacore._linalg.affine import AffineMap
 from pcacore._machine import require_memory
 from pcacore._model import Fitting
-from pcacore._pca.model import PCA, require_room_for_scores
+from pcacore._pca.model import PCA
+from pcacore._pca.options import require_room_for_scores
 from pcacore._types import Array, Doubles
 
 if TYPE_CHECKING:
