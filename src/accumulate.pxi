@@ -26,10 +26,20 @@ cdef struct Factor:
     Py_ssize_t count, depth
 
 
-cdef inline void fill(Factor* factor, const Matrix* matrix, real* rows) noexcept nogil:
-    pack(matrix, 0, factor.count, 0, factor.depth, rows, &factor.strips)
-    if rows != NULL:
-        read(matrix, 0, factor.count, 0, factor.depth, rows, factor.depth)
+cdef int make_factor(
+    Factor* factor, const Matrix* matrix, const real* kind, Scratch* scratch
+) except -1 nogil:
+    """Pack a matrix's rows into `scratch`, which the caller releases."""
+    cdef Strips strips = strips_for(kind, matrix.rows, matrix.columns)
+    cdef bint few = 2 * matrix.rows * sizeof(real) <= STRIP_BYTES
+    reserve(scratch, strips.count * strips.stride * (2 if few else 1))
+    strips.data = <char*>take(scratch, strips.count * strips.stride)
+    pack(matrix, 0, matrix.rows, 0, matrix.columns, kind, &strips)
+    factor[0] = Factor(strips, NULL, matrix.rows, matrix.columns)
+    if few:
+        factor.rows = take(scratch, 0)
+        read(matrix, 0, matrix.rows, 0, matrix.columns, <real*>factor.rows, matrix.columns)
+    return 0
 
 
 @cython.final
@@ -43,21 +53,11 @@ cdef class Packed:
 
     def __cinit__(self, Reader reader not None):
         self.working, self.rows, self.columns = reader.working, reader.rows, reader.columns
-        if self.working == DOUBLE:
-            self.factor.strips = strips_for(<double*>NULL, self.rows, self.columns)
-        else:
-            self.factor.strips = strips_for(<float*>NULL, self.rows, self.columns)
-        cdef Strips* strips = &self.factor.strips
-        cdef bint few = 2 * self.rows * (8 if self.working == DOUBLE else 4) <= STRIP_BYTES
-        reserve(&self.scratch, strips.count * strips.stride * (2 if few else 1))
-        strips.data = <char*>take(&self.scratch, strips.count * strips.stride)
-        self.factor.rows = take(&self.scratch, 0) if few else NULL
-        self.factor.count, self.factor.depth = self.rows, self.columns
         with nogil:
             if self.working == DOUBLE:
-                fill(&self.factor, &reader.matrix, <double*>self.factor.rows)
+                make_factor(&self.factor, &reader.matrix, <double*>NULL, &self.scratch)
             else:
-                fill(&self.factor, &reader.matrix, <float*>self.factor.rows)
+                make_factor(&self.factor, &reader.matrix, <float*>NULL, &self.scratch)
 
     def __dealloc__(self):
         release(&self.scratch)

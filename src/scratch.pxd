@@ -2,21 +2,7 @@
 
 from libc.stdlib cimport free, malloc
 
-from simd cimport round_up
-
-cdef extern from *:
-    """
-    /* AddressSanitizer sees one allocation, so it is told of a forbidden gap after each piece. */
-    #ifdef __SANITIZE_ADDRESS__
-    #include <sanitizer/asan_interface.h>
-    #define SCRATCH_GAP 64
-    #else
-    #define ASAN_POISON_MEMORY_REGION(start, size)
-    #define SCRATCH_GAP 0
-    #endif
-    """
-    enum: SCRATCH_GAP
-    void forbid "ASAN_POISON_MEMORY_REGION"(void* start, size_t size) nogil
+from simd cimport GUARD_BYTES, forbid, round_up
 
 cdef enum:
     CACHE_LINE = 64
@@ -29,7 +15,7 @@ cdef struct Scratch:
 
 cdef inline int reserve(Scratch* scratch, Py_ssize_t size) except -1 nogil:
     """Allocate room for up to MOST_PIECES pieces of `size` bytes in all."""
-    scratch.allocation = malloc(size + CACHE_LINE + MOST_PIECES * (CACHE_LINE + SCRATCH_GAP))
+    scratch.allocation = malloc(size + CACHE_LINE + MOST_PIECES * (CACHE_LINE + GUARD_BYTES))
     scratch.next = <char*>((<size_t>scratch.allocation | (CACHE_LINE - 1)) + 1)
     if scratch.allocation == NULL:
         with gil:
@@ -40,9 +26,11 @@ cdef inline int reserve(Scratch* scratch, Py_ssize_t size) except -1 nogil:
 cdef inline void* take(Scratch* scratch, Py_ssize_t size) noexcept nogil:
     cdef char* piece = scratch.next
     scratch.next += round_up(size, CACHE_LINE)
-    if size:  # a last piece of size 0 is all that remains
-        forbid(scratch.next, SCRATCH_GAP)
-        scratch.next += SCRATCH_GAP
+    # AddressSanitizer sees one allocation, so it is told of a gap after each piece. A last piece
+    # of size 0 is all that remains.
+    if size:
+        forbid(scratch.next, GUARD_BYTES)
+        scratch.next += GUARD_BYTES
     return piece
 
 

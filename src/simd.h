@@ -59,6 +59,15 @@ typedef uint32_t u32v;
 #define prefetch(address) ((void)(address))
 #endif
 
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#define GUARD_BYTES 64
+#define forbid(address, size) ASAN_POISON_MEMORY_REGION(address, size)
+#else
+#define GUARD_BYTES 0
+#define forbid(address, size) ((void)0)
+#endif
+
 enum {
     DOT_DEPTH = sizeof(int32_t) / sizeof(code_t),
 #if defined(PCACORE_NEON) /* its products of 16-bit codes have to fit 16 bits */

@@ -12,6 +12,7 @@ cdef extern from "simd.h" nogil:
 
     enum:
         STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, DOT_DEPTH, DOT_BIAS, LARGEST_CODE
+        GUARD_BYTES
 
     f64v f64_splat(double)
     f32v f32_splat(float)
@@ -35,6 +36,7 @@ cdef extern from "simd.h" nogil:
     i32v dot_add(i32v, i32v, i32v)
     i32v biased(i32v)
     void prefetch(size_t address)
+    void forbid(void* address, size_t size)
 
 ctypedef fused real:
     double

@@ -9,7 +9,6 @@ from matrix cimport Matrix, describe, plain, read, transposed
 from rows cimport dot, fix_sign, project_out, rescale
 from scratch cimport Scratch, release, reserve, take
 from simd cimport f64v
-from strips cimport strips_for
 from symmetric cimport diagonalise, work_items
 
 from numpy import empty
@@ -78,12 +77,10 @@ cdef int combine_rows(
     cdef Py_ssize_t n = matrix.rows, d = matrix.columns
     cdef Matrix columns = transposed(matrix), given = plain(weights, count, n, n)
     cdef Matrix target = plain(out, count, d, d), zero = plain(<double*>&ZEROS[0], d, count, 0)
-    cdef Factor factor = Factor(strips_for(out, count, n), NULL, count, n)
+    cdef Factor factor
     cdef Scratch scratch
     zero.column_stride = 0
-    reserve(&scratch, factor.strips.count * factor.strips.stride)
-    factor.strips.data = <char*>take(&scratch, 0)
-    fill(&factor, &given, <double*>NULL)
+    make_factor(&factor, &given, out, &scratch)
     try:
         multiply_rows(&columns, Range(0, d), &factor, out, <f64v*>NULL, zero, transposed(&target))
     finally:
