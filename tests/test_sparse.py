@@ -50,7 +50,7 @@ def test_kernels(
         assert_array_equal(framed.times(vectors, transposed, working), vectors @ A.T)
         assert_array_equal(framed.normal(vectors, transposed, working), vectors @ A.T @ A)
         for costs in [(0, 1), (1, 0)]:
-            with mock.patch("pcacore._linalg.sparse._square_costs", return_value=costs):
+            with mock.patch("pcacore._linalg.sparse.square_costs", return_value=costs):
                 assert_array_equal(framed.square(transposed, at_mean=False), A.T @ A)
 
 

@@ -15,12 +15,13 @@ _SMALLEST_WORTH_A_SUBSET = 48
 _LARGEST_BY_ROTATIONS = 140
 
 
-def _takes_all(size: int, count: int) -> bool:
+def takes_all(size: int, count: int) -> bool:
+    """Whether it is quicker to find every eigenpair than only `count` of them."""
     return size < _SMALLEST_WORTH_A_SUBSET or 2.6 * count > size
 
 
 def eigenpairs_cost(size: int, count: int) -> float:
-    if _takes_all(size, count):
+    if takes_all(size, count):
         return 6.0 * size**3 + 4e3 * size**2
     reduction = 1.5 if size <= _LARGEST_IN_CACHE else 2.3
     return reduction * size**3 + (4 * size + 4e3) * size * count
@@ -49,7 +50,7 @@ def leading_eigenpairs(
     `count` may be a function of all the eigenvalues. The matrix is positive semi-definite.
     """
     size = len(matrix)
-    if _takes_all(size, 0 if callable(count) else count):
+    if takes_all(size, 0 if callable(count) else count):
         return all_eigenpairs(matrix)
     if size <= _LARGEST_IN_CACHE:
         return _by_inverse_iteration(matrix, count)
@@ -76,7 +77,7 @@ def _by_inverse_iteration(
     kernels.bisect(diagonal, beside, values)
     if callable(count):
         values = values[: count(values * scale)]
-        if _takes_all(size, len(values)):
+        if takes_all(size, len(values)):
             return all_eigenpairs(matrix)
     one_block = np.ones(size, np.int32), np.full(size, size, np.int32)
     columns, failures = dstein(diagonal, beside, values[::-1], *one_block)

@@ -16,16 +16,8 @@ from pcacore import _kernels, _pool
 from pcacore._linalg import products
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.frame import OFFSET, ORIGIN, SCALE
+from pcacore._linalg.sparse_costs import BAND_ITEMS, LINE_COST, pass_cost, square_costs, term_cost
 from pcacore._types import Array, Doubles
-
-# For one panel: of an entry in cache, and of a line or an index.
-_ENTRY_COST, _LINE_COST = 35.0, 300.0
-# One product added to a square that is in cache, and to one that is not.
-_NEAR_TERM_COST, _FAR_TERM_COST = 20.0, 55.0
-# Of a value in a dense block, and of moving an entry from rows to columns.
-_FILLING_COST, _TURNING_COST = 40.0, 150.0
-_CACHE_BYTES = 2**19
-_BAND_ITEMS = 2**19
 
 
 def panel_width(working: str) -> int:
@@ -36,31 +28,6 @@ def panel_width(working: str) -> int:
 def suits_float32(matrix: Compressed) -> bool:
     """Whether float32 sums across lines can be moved to float64 often enough, at small cost."""
     return _kernels.sparse.SUMMED_LINES * matrix.line_entries >= 2 * matrix.across
-
-
-def pass_cost(matrix: Compressed) -> float:
-    """The cost of multiplying one panel, either way."""
-    beyond_cache = matrix.across * _kernels.sparse.PANEL_BYTES / _CACHE_BYTES
-    slowdown = min(max(beyond_cache, 1) ** 0.3, 4)
-    return float(matrix.entries * _ENTRY_COST * slowdown + sum(matrix.shape) * _LINE_COST)
-
-
-def _term_cost(size: int) -> float:
-    return _NEAR_TERM_COST if 4 * size * size < _CACHE_BYTES else _FAR_TERM_COST
-
-
-def _square_costs(matrix: Compressed, transposed: bool) -> tuple[float, float]:
-    """Return the costs of squaring entry by entry, and in dense blocks."""
-    size, depth = matrix.shape if transposed else matrix.shape[::-1]
-    terms = matrix.entries * (matrix.entries / depth + 24) / 2
-    bands = 1 + size * size / (2 * _BAND_ITEMS)
-    by_entry = terms * _term_cost(size) + bands * depth * _LINE_COST + 60.0 * size * size
-    return by_entry, products.square_cost(size, depth, "d") + _FILLING_COST * size * depth
-
-
-def square_cost(matrix: Compressed, transposed: bool) -> float:
-    turning = 0 if matrix.by_rows != transposed else _TURNING_COST * matrix.entries
-    return min(_square_costs(matrix, transposed)) + turning
 
 
 def _blank_panel(count: int, working: str) -> Array:
@@ -196,7 +163,7 @@ class FramedSparse:
 
     def square(self, transposed: bool, at_mean: bool) -> Doubles:
         """Return AᵀA, in float64. `at_mean` says that the columns of C sum to zero, by weight."""
-        by_entry, in_blocks = _square_costs(self._matrix, transposed)
+        by_entry, in_blocks = square_costs(self._matrix, transposed)
         if in_blocks < by_entry:
             return self._square_in_blocks(transposed)
         size = self._matrix.shape[not transposed]
@@ -227,7 +194,7 @@ class FramedSparse:
     def _square_in_blocks(self, transposed: bool) -> Doubles:
         size = self._matrix.shape[not transposed]
         total = np.zeros((size, size))
-        for piece in self.pieces(transposed, max(size, _BAND_ITEMS // size)):
+        for piece in self.pieces(transposed, max(size, BAND_ITEMS // size)):
             block, frame = piece._matrix.matrix.toarray(), np.ascontiguousarray(piece._frame)
             total += products.square(
                 products.read_in(block, frame, "d", not transposed, piece._roots)
@@ -248,14 +215,14 @@ def _add_outer_products(
 ) -> None:
     """Add to the upper triangle, in bands whose sums stay in cache."""
     size, first = len(result), 0
-    terms = matrix.line_entries**2 * _term_cost(size) / size**2
+    terms = matrix.line_entries**2 * term_cost(size) / size**2
     while first < size:
         rest = size - first
-        height = min(rest, max(32, _BAND_ITEMS // rest))
+        height = min(rest, max(32, BAND_ITEMS // rest))
         result[first : first + height, first:] += _pool.sum_ranges(
             partial(_kernels.sparse.add_outer, matrix.lines, line_scales, index_scales, first),
             matrix.length,
-            terms * height * (rest - height / 2) + _LINE_COST,
+            terms * height * (rest - height / 2) + LINE_COST,
             (height, rest),
         )
         first += height

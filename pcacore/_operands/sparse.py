@@ -7,7 +7,7 @@ import numpy as np
 
 from pcacore import _kernels, _pool
 from pcacore._checks import result_type
-from pcacore._linalg import products, sparse
+from pcacore._linalg import products, sparse, sparse_costs
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.frame import (
     MOST_FILLED,
@@ -115,10 +115,11 @@ class SparseOperand(Operand):
         return total
 
     def square_cost(self, transposed: bool) -> float:
-        return sparse.square_cost(self._matrix, transposed)
+        return sparse_costs.square_cost(self._matrix, transposed)
 
     def normal_cost(self, count: int) -> float:
-        return 2 * -(-count // sparse.panel_width(self.working)) * sparse.pass_cost(self._matrix)
+        panels = -(-count // sparse.panel_width(self.working))
+        return 2 * panels * sparse_costs.pass_cost(self._matrix)
 
     def decay(self) -> float:
         return 0.6  # counts and words have flatter spectra than images

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcacore._linalg import products
-from pcacore._linalg.eigen import all_eigenpairs, eigenpairs_cost, leading_eigenpairs
+from pcacore._linalg.eigen import all_eigenpairs, eigenpairs_cost, leading_eigenpairs, takes_all
 from pcacore._solvers import krylov
 from pcacore._solvers.levels import Level
 from pcacore._solvers.problem import Eigenpairs, NeedsCare, Problem
@@ -15,7 +15,7 @@ LEAST_SINGLE_SHARE = 1e-3
 
 
 def memory(problem: Problem) -> float:
-    return 8.0 * (5 if 2.6 * problem.limit > problem.size else 2.5) * problem.size**2
+    return 8.0 * (5 if takes_all(problem.size, problem.limit) else 2.5) * problem.size**2
 
 
 def _dense_cost(problem: Problem) -> float:
