@@ -108,13 +108,23 @@ def check_count(value: Any, name: str, least: int = 1) -> int:
     return count
 
 
+def check_choice(value: object, name: str, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {choices}, not {value!r}")
+
+
+def check_flag(value: object, name: str) -> None:
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
 def result_type(array: Typed) -> np.dtype[Any]:
     """float32 for float32 and float16 input, and float64 for all else."""
     dtype = array.dtype
     return FLOAT32 if dtype.itemsize <= 4 and dtype.kind == "f" else FLOAT64
 
 
-def as_weights(weights: Any, rows: int) -> Doubles | None:
+def as_sample_weights(weights: Any, rows: int) -> Doubles | None:
     """Return `sample_weight` as float64 frequencies, one for each row."""
     if weights is None:
         return None
@@ -126,7 +136,13 @@ def as_weights(weights: Any, rows: int) -> Doubles | None:
         where = _row(_first((array < 0) | (array.astype(np.longdouble) > _MOST_WEIGHT)))
         cause = "is negative" if array.min() < 0 else f"counts over {_MOST_WEIGHT:g} rows"
         raise ValueError(f"sample_weight {cause} at {where}")
-    return np.ascontiguousarray(array, FLOAT64)
+    return as_aligned(array, FLOAT64)
+
+
+def as_aligned(array: Array, dtype: np.dtype[Any] | None = None) -> Array:
+    """Return an array that a kernel may index directly: contiguous, with its items aligned."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.aligned else array.copy()
 
 
 def _row(index: tuple[int, ...]) -> str:

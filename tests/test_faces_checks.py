@@ -5,7 +5,8 @@ import enum
 import numpy as np
 import pytest
 
-from pcacore.faces._checks import accuracy, as_labels, encode_labels, join_labels, training_set
+from pcacore.faces._format import training_set
+from pcacore.faces._labels import accuracy, as_labels, encode_labels, join_labels
 
 Staff = enum.IntEnum("Staff", "ANN BO")
 

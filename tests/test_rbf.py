@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pcacore import NotFittedError, TooLargeError
-from pcacore.faces import RBFNetwork, _rbf
+from pcacore.faces import RBFNetwork, _rbf_training
 
 
 def spirals(rng, count):
@@ -23,7 +23,7 @@ def gaussians(rows, centers, width):
 
 @pytest.mark.parametrize("max_centers", [1000, 150, 25])
 def test_outputs_solve_the_penalised_least_squares(rng, monkeypatch, max_centers):
-    monkeypatch.setattr(_rbf, "_BLOCK_ITEMS", 1)
+    monkeypatch.setattr(_rbf_training, "_BLOCK_ITEMS", 1)
     X, y, probes = rng.normal(size=(150, 5)), rng.integers(0, 3, 150), rng.normal(size=(70, 5))
     network = RBFNetwork(width=0.9, ridge=0.1, max_centers=max_centers).fit(X, y)
     centers = network.centers_
@@ -49,7 +49,7 @@ def test_the_ridge_is_the_one_that_refitting_without_each_sample_picks(rng):
         ]
         return np.square(outputs - np.eye(2)[y]).sum()
 
-    assert RBFNetwork(width=2.0).fit(X, y).ridge_ == min(_rbf._RIDGES, key=error)
+    assert RBFNetwork(width=2.0).fit(X, y).ridge_ == min(_rbf_training._RIDGES, key=error)
 
 
 @pytest.mark.parametrize("count", [200, 2000])
@@ -76,7 +76,7 @@ def test_a_rare_class_gets_a_centre_and_fits_repeat(rng):
 
 
 def test_memory_does_not_grow_with_samples_times_centres(rng, monkeypatch):
-    monkeypatch.setattr(_rbf, "_BLOCK_ITEMS", 2**15)
+    monkeypatch.setattr(_rbf_training, "_BLOCK_ITEMS", 2**15)
     X, y = spirals(rng, 30_000)
     tracemalloc.start()
     RBFNetwork(max_centers=100).fit(X, y).predict(X)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self
+from numbers import Real
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from pcacore import _kernels
-from pcacore._checks import FLOAT64, as_matrix, result_type
+from pcacore._checks import FLOAT64, as_matrix, check_choice, check_count, result_type
 from pcacore._errors import ConvergenceWarning
 from pcacore._ica.rotation import ALGORITHMS, FUNCTIONS, Samples
 from pcacore._ica.unmixing import Unmixing
@@ -154,17 +154,15 @@ class FastICA(Fitting[Unmixing]):
         return self._fit.n_iter
 
     def _check_options(self) -> None:
-        for name, choices in (("fun", FUNCTIONS), ("algorithm", tuple(ALGORITHMS))):
-            if not isinstance(value := getattr(self, name), str) or value not in choices:
-                raise ValueError(f"{name} must be one of {choices}, not {value!r}")
-        numbers = ("max_iter", Integral, 1), ("random_state", Integral, 0), ("tol", Real, 0)
-        for name, kind, least in numbers:
-            number: Any = getattr(self, name)
-            if not isinstance(number, kind) or isinstance(number, bool):
-                what = "an integer" if kind is Integral else "a number"
-                raise TypeError(f"{name} must be {what}, not {number!r}")
-            if not getattr(self, name) >= least:
-                raise ValueError(f"{name} must be at least {least}, not {number}")
+        check_choice(self.fun, "fun", FUNCTIONS)
+        check_choice(self.algorithm, "algorithm", tuple(ALGORITHMS))
+        check_count(self.max_iter, "max_iter")
+        check_count(self.random_state, "random_state", 0)
+        tol: object = self.tol
+        if not isinstance(tol, Real) or isinstance(tol, bool):
+            raise TypeError(f"tol must be a number, not {tol!r}")
+        if not self.tol >= 0:
+            raise ValueError(f"tol must be at least 0, not {tol}")
 
     def _rows(self, X: ArrayLike, width: int, what: str) -> Array:
         array = as_matrix(X)

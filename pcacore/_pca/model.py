@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pcacore._checks import as_weights, result_type
+from pcacore._checks import as_sample_weights, result_type
 from pcacore._linalg.frame import SCALE, centre_of
 from pcacore._model import Fitting
 from pcacore._operands.kinds import Data, as_data, map_rows, sum_rows
@@ -121,7 +121,7 @@ class PCA(Fitting[Fit]):
 
     def _fit_data(self, data: Data, sample_weight: ArrayLike | None) -> Self:
         check_options(self)
-        self._result = fit = fit_data(data, as_weights(sample_weight, data.shape[0]), self)
+        self._result = fit = fit_data(data, as_sample_weights(sample_weight, data.shape[0]), self)
         self.n_samples_, self.n_features_in_ = fit.n_samples, data.shape[1]
         vars(self).pop("_stream", None)
         return self
@@ -171,7 +171,7 @@ class PCA(Fitting[Fit]):
         settings = Settings(
             self.n_components, self.solver, self.center, self.standardize, self.whiten
         )
-        stream = stream.extended(data, as_weights(sample_weight, n))
+        stream = stream.extended(data, as_sample_weights(sample_weight, n))
         self.n_samples_, self.n_features_in_, self._stream = (
             whole(stream.count),
             width,

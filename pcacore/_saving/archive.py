@@ -17,11 +17,10 @@ from pcacore._errors import TooLargeError
 from pcacore._info import __version__
 from pcacore._machine import require_memory
 from pcacore._saving.values import from_json, to_json
-from pcacore._types import Array
+from pcacore._types import Array, FilePath
 from pcacore.io._atomic import replacing
 
 Entries: TypeAlias = dict[str, Any]
-FilePath: TypeAlias = str | os.PathLike[str]
 
 VERSION = 1
 _HEADER = "pcacore.npy"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pcacore import FastICA as CoreFastICA
-from pcacore._errors import NotFittedError
+from pcacore import NotFittedError
 from pcacore._saving.archive import Entries, within
 from pcacore._saving.core import decode_ica, decode_index, encode_ica, encode_index
 from pcacore._saving.pca import decode_pca, encode_pca

@@ -9,12 +9,14 @@ from pcacore._saving.image import decode_bank, encode_bank
 from pcacore._saving.pca import decode_pca, encode_pca
 from pcacore._saving.reader import DOUBLES, FLOATS, REALS, Reader, parameters
 from pcacore._types import Array
-from pcacore.faces._checks import ImageFormat
-from pcacore.faces._eigenfaces import Eigenfaces, FaceSpace, Recipe, State
+from pcacore.faces._eigenfaces import Eigenfaces
+from pcacore.faces._face_space import FaceSpace, Recipe, State
+from pcacore.faces._format import ImageFormat
 from pcacore.faces._gaborfaces import GaborFaces, GaborFit
 from pcacore.faces._gaborfaces_blocks import LocalGabor, Reduction
 from pcacore.faces._gallery import Gallery
-from pcacore.faces._rbf import Layer, NetworkFit, RBFNetwork
+from pcacore.faces._rbf import RBFNetwork
+from pcacore.faces._rbf_training import Layer, NetworkFit
 from pcacore.faces._thresholds import Thresholds
 
 

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from pcacore import PCA, Alignment, ExactIndex, FastICA, ShapeModel, Superimposition
-from pcacore._errors import TooLargeError
+from pcacore import PCA, Alignment, ExactIndex, FastICA, ShapeModel, Superimposition, TooLargeError
 from pcacore._saving import core, faces, image, shapes, stream
 from pcacore._saving.archive import Entries
 from pcacore._saving.reader import Codec, Reader

@@ -11,7 +11,7 @@ import numpy as np
 from pcacore._checks import refuse_non_finite
 from pcacore._saving.archive import Entries, within
 from pcacore._types import Array
-from pcacore.faces._checks import as_labels
+from pcacore.faces._labels import as_labels
 
 # Sets of dtypes, each as its kind and size.
 DOUBLES = ("f8",)

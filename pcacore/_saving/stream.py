@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from itertools import groupby
 
-from pcacore._checks import FLOAT32, FLOAT64, as_weights
+from pcacore._checks import FLOAT32, FLOAT64, as_sample_weights
 from pcacore._operands.moments import Moments
 from pcacore._pca.fitting import Streaming, whole
 from pcacore._pca.model import PCA
@@ -100,7 +100,7 @@ def _decode_stream(read: Reader) -> tuple[Stream, Settings]:
 def _decode_batch(read: Reader, width: int) -> Batch:
     rows = read.array("rows", REALS, None, width)
     weights = read.array("weights", DOUBLES, len(rows)) if read.has("weights") else None
-    return Batch(rows, as_weights(weights, len(rows)))
+    return Batch(rows, as_sample_weights(weights, len(rows)))
 
 
 def _decode_moments(read: Reader, width: int) -> Moments:

@@ -4,19 +4,19 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from pcacore._checks import as_real
+from pcacore._checks import FLOAT64, as_aligned, as_real, refuse_non_finite
 from pcacore._machine import require_memory
 from pcacore._types import Array, Doubles
 
 
-def place(index: tuple[int, ...]) -> str:
+def _place(index: tuple[int, ...]) -> str:
     specimen = f"specimen {index[0]}, " if len(index) == 3 else ""
     return f"{specimen}landmark {index[-2]}" if len(index) > 1 else f"index {index}"
 
 
 def as_shapes(data: Any, name: str = "shapes", *, single: bool = True) -> Array:
     """Return (n, p, m) shapes or, if `single` allows, one of (p, m)."""
-    array = as_real(data, name, place)
+    array = as_real(data, name, _place)
     if array.ndim not in ((2, 3) if single else (3,)):
         forms = "(landmarks, dimensions) or " if single else ""
         raise ValueError(
@@ -29,10 +29,16 @@ def as_shapes(data: Any, name: str = "shapes", *, single: bool = True) -> Array:
     return array
 
 
-def as_weights(data: Any, landmarks: int) -> Doubles:
+def refuse_infinity(shapes: Array, name: str) -> None:
+    """NaN passes, since it marks a missing landmark."""
+    if np.isinf(shapes).any():
+        refuse_non_finite(np.where(np.isnan(shapes), 0, shapes), name, _place)
+
+
+def as_landmark_weights(data: Any, landmarks: int) -> Doubles:
     if data is None:
         return np.ones(landmarks)
-    weights = np.ascontiguousarray(as_real(data, "weights"), np.float64)
+    weights = as_aligned(as_real(data, "weights"), FLOAT64)
     if weights.shape != (landmarks,):
         raise ValueError(
             f"weights must have shape ({landmarks},), one for each landmark, not {weights.shape}"

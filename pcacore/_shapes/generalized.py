@@ -14,7 +14,7 @@ from pcacore import _kernels
 from pcacore._checks import result_type
 from pcacore._errors import ConvergenceError
 from pcacore._linalg.basis import random_rows
-from pcacore._shapes.checks import as_shapes, as_weights
+from pcacore._shapes.checks import as_landmark_weights, as_shapes
 from pcacore._shapes.fitting import Fits, Rules, averaging, fit_all
 from pcacore._types import Array, Doubles
 
@@ -86,7 +86,7 @@ def generalized_procrustes(
         If the mean does not settle.
     """
     array = as_shapes(shapes, single=False)
-    rules = Rules(as_weights(weights, array.shape[1]), bool(scale), bool(reflect))
+    rules = Rules(as_landmark_weights(weights, array.shape[1]), bool(scale), bool(reflect))
     return align(array, rules, result_type(array))
 
 

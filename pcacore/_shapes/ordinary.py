@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pcacore._checks import refuse_non_finite, result_type
-from pcacore._shapes.checks import as_shapes, as_weights, place
+from pcacore._checks import result_type
+from pcacore._shapes.checks import as_landmark_weights, as_shapes, refuse_infinity
 from pcacore._shapes.fitting import Rules, fit_all
 from pcacore._types import Array
 
@@ -55,8 +55,7 @@ class Superimposition:
             raise ValueError(f"points has {array.shape[-1]} dimensions, but the fit has {m}")
         if fits and array.ndim == 3 and array.shape[:1] != fits:
             raise ValueError(f"points has {len(array)} sets, but there are {fits[0]} fits")
-        if np.isinf(array).any():
-            refuse_non_finite(np.where(np.isnan(array), 0, array), "points", place)
+        refuse_infinity(array, "points")
         scaled = self.rotation * np.asarray(self.scale, np.float64)[..., None, None]
         moved: Array = array @ scaled + self.translation[..., None, :]
         return moved.astype(result_type(array), copy=False)
@@ -103,7 +102,7 @@ def procrustes(
             f"reference has shape {target.shape}, which does not match shapes of {array.shape}"
         )
     size, dtype = array.shape[-2:], result_type(array)
-    rules = Rules(as_weights(weights, size[0]), bool(scale), bool(reflect))
+    rules = Rules(as_landmark_weights(weights, size[0]), bool(scale), bool(reflect))
     batch = array if array.ndim == 3 else array[None]
     fits = fit_all(batch, target if target.ndim == 3 else target[None], rules, dtype)
     parts = fits.aligned, fits.rotations, fits.figures[0], fits.translations[:, 0], fits.figures[1]

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from pcacore._errors import ConvergenceError
+from pcacore import ConvergenceError
 from pcacore.cli._arguments import make_parser
 from pcacore.cli._messages import complain, explain, warning_printer
 from pcacore.cli._report import Report, encodable

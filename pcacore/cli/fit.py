@@ -19,6 +19,7 @@ from pcacore.cli._progress import Progress
 from pcacore.cli._report import Report, counted, printable
 from pcacore.cli._variance import variance_columns, variance_table
 from pcacore.faces import Eigenfaces
+from pcacore.image._stack import looks_like_colour
 from pcacore.io import read_images
 
 _MOST_COMPONENTS = 50
@@ -94,7 +95,7 @@ def _map_array(path: Path) -> Array:
         array: Array = open_memmap(path, "r")
     except (ValueError, SyntaxError, TokenError, OverflowError) as error:
         raise ValueError(f"{path} is not a whole .npy file of numbers ({error})") from error
-    if array.ndim == 3 and array.shape[2] in (3, 4) and min(array.shape[:2]) > 4:
+    if looks_like_colour(array):
         raise ValueError(
             f"{path} has shape {array.shape}, which may be one colour image or a stack; "
             "save it with two axes, a row per sample"

@@ -8,22 +8,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pcacore._checks import check_count
-from pcacore._machine import require_memory
+from pcacore._checks import check_choice, check_count
 from pcacore._model import Fitting
 from pcacore._pca.model import PCA
-from pcacore._search.index import ExactIndex
 from pcacore._types import Array
-from pcacore.faces._checks import ImageFormat, accuracy, as_labels, join_labels, training_set
+from pcacore.faces._chains import number_chains
+from pcacore.faces._face_space import Recipe, State, as_rows
+from pcacore.faces._format import training_set
 from pcacore.faces._gallery import Gallery
-from pcacore.faces._thresholds import Thresholds, calibrate, contrasts, face_distances
-from pcacore.image._wavelet import wavelet_lowpass
+from pcacore.faces._labels import accuracy, as_labels, join_labels
+from pcacore.faces._thresholds import contrasts, face_distances
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-_AUTO_COMPONENTS = 50
-_LINKED_AT_ONCE = 128
 _MATCHES = ("sample", "mean")
 
 
@@ -49,74 +47,6 @@ class Identification:
     nearest: Any
     distance: Any
     face_distance: Any
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The parameters as they were at `fit`, which later probes and refits must follow."""
-
-    format: ImageFormat
-    n_components: int | float | str | None
-    by_mean: bool
-    wavelet: str | None
-    level: int
-
-    def features(self, stack: Array) -> Array:
-        """Return the images, or their low bands, as a stack."""
-        if self.wavelet is None:
-            return stack
-        return wavelet_lowpass(stack, self.wavelet, self.level)
-
-    def own_features(self, stack: Array) -> Array:
-        """Return `features` in memory that the caller cannot change."""
-        features = self.features(stack)
-        if not np.may_share_memory(features, stack):
-            return features
-        require_memory(stack.nbytes, "a copy of the images", "Use smaller ones, or a wavelet.")
-        return features.copy()
-
-
-@dataclass
-class FaceSpace:
-    """The eigenfaces of a stack of `features`, and the gallery of those same faces."""
-
-    features: Array
-    pca: PCA
-    gallery: Gallery
-    calibrated: Thresholds | None = None
-
-    @property
-    def thresholds(self) -> Thresholds:
-        """Worked out on first use: they take several more fits, and `predict` needs none."""
-        if self.calibrated is None:
-            self.calibrated = calibrate(_rows(self.features), self.gallery, self.pca.n_components_)
-        return self.calibrated
-
-
-@dataclass(frozen=True)
-class State:
-    """All that is fitted. It is replaced whole, so a call that fails changes nothing."""
-
-    recipe: Recipe
-    space: FaceSpace
-    gallery: Gallery
-    enrolled: tuple[Array, ...] = ()  # the features of faces added since `space` was fitted
-
-    @classmethod
-    def fitted(cls, features: Array, labels: Array, recipe: Recipe) -> State:
-        rows, wanted = _rows(features), recipe.n_components
-        rank = min(len(rows) - 1, rows.shape[1])
-        if wanted is None or wanted == "auto":
-            wanted = rank if wanted is None else min(rank, _AUTO_COMPONENTS)
-        pca = PCA(wanted)
-        gallery = Gallery(pca.fit_transform(rows), labels, recipe.by_mean)
-        return cls(recipe, FaceSpace(features, pca, gallery), gallery)
-
-    def probes(self, images: ArrayLike) -> tuple[Array, Array, bool]:
-        """Return the probes' features as rows, their scores, and whether there was just one."""
-        stack, single = self.recipe.format.probes(images)
-        rows = _rows(self.recipe.features(stack))
-        return rows, self.space.pca.transform(rows), single
 
 
 class Eigenfaces(Fitting[State]):
@@ -194,8 +124,7 @@ class Eigenfaces(Fitting[State]):
         -------
         self
         """
-        if not isinstance(self.match, str) or self.match not in _MATCHES:
-            raise ValueError(f"match must be one of {_MATCHES}, not {self.match!r}")
+        check_choice(self.match, "match", _MATCHES)
         if isinstance(self.n_components, str) and self.n_components != "auto":
             raise ValueError(
                 "n_components must be a count, a fraction, None or 'auto', "
@@ -347,7 +276,7 @@ class Eigenfaces(Fitting[State]):
             everyone = np.concatenate([state.space.features, *enrolled])
             self._result = State.fitted(everyone, names, state.recipe)
         else:
-            scores = [state.gallery.scores, state.space.pca.transform(_rows(features))]
+            scores = [state.gallery.scores, state.space.pca.transform(as_rows(features))]
             gallery = Gallery(np.concatenate(scores), names, state.recipe.by_mean)
             self._result = replace(state, gallery=gallery, enrolled=enrolled)
         return self
@@ -376,12 +305,8 @@ class Eigenfaces(Fitting[State]):
         unknown = self._identify(state, rows, scores).status == "unknown"
         groups = np.full(len(rows), -1, np.int64)
         if unknown.any():
-            groups[unknown] = _chains(scores[unknown], self._match_limit(state), min_size)
+            groups[unknown] = number_chains(scores[unknown], self._match_limit(state), min_size)
         return groups
-
-
-def _rows(stack: Array) -> Array:
-    return stack.reshape(len(stack), stack.shape[1] * stack.shape[2])
 
 
 def _threshold(value: object, name: str) -> float | None:
@@ -392,20 +317,3 @@ def _threshold(value: object, name: str) -> float | None:
     if not float(value) >= 0:
         raise ValueError(f"{name} must be at least 0, not {value}")
     return float(value)
-
-
-def _chains(points: Array, reach: float, min_size: int) -> Array:
-    """Number the sets of at least `min_size` points that steps of `reach` join; others get -1."""
-    from scipy.sparse import coo_array, csgraph
-
-    index, n = ExactIndex(points), len(points)
-    chains: Array = np.arange(n)
-    # Frames of one face are all neighbours, so only a block's links are held at once.
-    for start in range(0, n, _LINKED_AT_ONCE):
-        block = slice(start, start + _LINKED_AT_ONCE)
-        neighbours = index.within(points[block], reach)[1]
-        ends = chains[block].repeat(list(map(len, neighbours))), chains[np.concatenate(neighbours)]
-        links = coo_array((np.ones(len(ends[0]), bool), ends), shape=(n, n))
-        chains = csgraph.connected_components(links, directed=False)[1][chains]
-    large = np.bincount(chains) >= min_size
-    return np.where(large, large.cumsum() - 1, -1)[chains]

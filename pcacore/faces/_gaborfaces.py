@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from pcacore._checks import as_real, check_count
+from pcacore._checks import as_real, check_count, check_flag
+from pcacore._ica.rotation import FUNCTIONS
 from pcacore._machine import require_memory
 from pcacore._model import Fitting
 from pcacore._types import Array
-from pcacore.faces._checks import ImageFormat, accuracy, training_set
+from pcacore.faces._format import ImageFormat, training_set
 from pcacore.faces._gaborfaces_blocks import LocalGabor, Reduction
+from pcacore.faces._labels import accuracy
 from pcacore.faces._rbf import RBFNetwork
 from pcacore.image._gabor import GaborBank
 
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 
 # Half an octave apart. On a face of 64×64 they start at 0.35 cycles a pixel.
 _FREQUENCIES = tuple(22.4 * 2 ** (-step / 2) for step in range(6))
-_CONTRASTS = ("logcosh", "exp", "cube")
 _BATCH_FEATURES = 2**23
 
 
@@ -188,11 +189,10 @@ class GaborFaces(Fitting[GaborFit]):
         check_count(self.orientations, "orientations")
         if self.response not in ("magnitude", "rectified"):
             raise ValueError(f"response must be 'magnitude' or 'rectified', not {self.response!r}")
-        if self.ica is not None and self.ica not in _CONTRASTS:
-            raise ValueError(f"ica must be None or one of {_CONTRASTS}, not {self.ica!r}")
+        if self.ica is not None and self.ica not in FUNCTIONS:
+            raise ValueError(f"ica must be None or one of {FUNCTIONS}, not {self.ica!r}")
         for name in ("cut_first", "log", "whiten", "mirror"):
-            if not isinstance(value := getattr(self, name), (bool, np.bool_)):
-                raise TypeError(f"{name} must be True or False, not {value!r}")
+            check_flag(getattr(self, name), name)
 
     def _local_gabor(self, shape: tuple[int, int]) -> LocalGabor:
         height, width = shape

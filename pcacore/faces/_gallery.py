@@ -5,7 +5,7 @@ import numpy as np
 from pcacore._cached import cached_property
 from pcacore._search.index import ExactIndex
 from pcacore._types import Array
-from pcacore.faces._checks import encode_labels
+from pcacore.faces._labels import encode_labels
 
 
 class Gallery:

@@ -1,6 +1,7 @@
 """Image transforms and features."""
 
-from pcacore.image._colour import ChannelStatistics, ColorKLT, compare_color_spaces
+from pcacore.image._colour import ColorKLT
+from pcacore.image._colour_spaces import ChannelStatistics, compare_color_spaces
 from pcacore.image._compress import CompressedImages, compress
 from pcacore.image._gabor import GaborBank
 from pcacore.image._iris import iris_code, iris_distance, unwrap_iris

@@ -22,7 +22,7 @@ from pcacore._linalg.affine import AffineMap
 from pcacore._machine import require_memory
 from pcacore._pca.model import PCA
 from pcacore._types import Array, Doubles
-from pcacore.image._colour import band_place
+from pcacore.image._bands import band_place
 from pcacore.image._packing import pack_integers, unpack_integers
 from pcacore.image._stack import as_images, as_stack, pixel
 

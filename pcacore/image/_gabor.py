@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pcacore import _kernels
-from pcacore._checks import FLOAT32, FLOAT64, as_real, is_integer, refuse_non_finite, result_type
+from pcacore._checks import (
+    FLOAT32,
+    FLOAT64,
+    as_real,
+    check_choice,
+    is_integer,
+    refuse_non_finite,
+    result_type,
+)
 from pcacore._machine import require_memory
 from pcacore._pool import map_ranges, steps
 from pcacore._types import Array
@@ -222,8 +230,7 @@ def _is_count(value: Any) -> bool:
 
 
 def _check_response(response: str, power: float) -> None:
-    if response not in _RESPONSES:
-        raise ValueError(f"response must be one of {_RESPONSES}, not {response!r}")
+    check_choice(response, "response", _RESPONSES)
     if power not in (1, 0.5):
         raise ValueError(f"power must be 1 or 0.5, not {power!r}")
     if power != 1 and response in ("even", "odd"):

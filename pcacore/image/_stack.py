@@ -30,18 +30,22 @@ def as_images(
     return as_real(images, name, place)
 
 
+def looks_like_colour(array: Array) -> bool:
+    """An (h, w, 3) or (h, w, 4) array is far more likely one image than a stack of slivers."""
+    return array.ndim == 3 and array.shape[2] in (3, 4) and min(array.shape[:2]) > 4
+
+
 def as_stack(images: Any, name: str = "images", *, plain: bool = False) -> tuple[Array, bool]:
     """Return grey images as (n, h, w), without a copy, and whether one (h, w) image was given.
 
-    An (h, w, 3) or (h, w, 4) array is far more likely one colour image than a stack of slivers,
-    so it is refused, unless the caller has dealt with colour and says that it is `plain`.
+    What looks like one colour image is refused, unless the caller says that it is `plain`.
     """
     array = as_images(images, name)
     if array.ndim not in (2, 3):
         raise ValueError(
             f"{name} must be one grey image (h, w) or a stack (n, h, w), not of shape {array.shape}"
         )
-    if not plain and array.ndim == 3 and array.shape[2] in (3, 4) and min(array.shape[:2]) > 4:
+    if not plain and looks_like_colour(array):
         raise ValueError(
             f"{name} has shape {array.shape}, which looks like one colour image and not a stack "
             "(n, h, w). Convert it to grey, or pass channel_axis=-1 where the call takes it."

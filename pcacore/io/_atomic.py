@@ -8,11 +8,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)
-
-
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Give a new file, which takes the place of `path` if the block ends without an error."""

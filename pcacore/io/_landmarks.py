@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
-from pcacore._types import Doubles
+from pcacore._checks import check_flag
+from pcacore._types import Doubles, FilePath
 from pcacore.io._fcsv import read_fcsv
 from pcacore.io._folders import visible_entries
 from pcacore.io._markups import read_markups
@@ -17,8 +18,6 @@ from pcacore.io._pts import read_pts
 from pcacore.io._specimen import Specimen
 from pcacore.io._text import quoted, read_text
 from pcacore.io._tps import read_tps
-
-FilePath: TypeAlias = str | os.PathLike[str]
 
 _READERS = {"tps": read_tps, "json": read_markups, "fcsv": read_fcsv, "pts": read_pts}
 
@@ -92,9 +91,8 @@ def read_landmarks(
         If a file is malformed or ambiguous, or the specimens differ in their number of points.
     """
     check_missing(missing)
-    for name, flag in (("scale", scale), ("curves", curves)):
-        if not isinstance(flag, (bool, np.bool_)):
-            raise TypeError(f"{name} must be True or False, not {flag!r}")
+    check_flag(scale, "scale")
+    check_flag(curves, "curves")
     if format is not None and format not in _READERS:
         raise ValueError(f"format must be one of {list(_READERS)}, not {format!r}")
     specimens = [

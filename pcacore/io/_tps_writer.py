@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcacore._checks import as_real, refuse_non_finite
+from pcacore._checks import as_real
 from pcacore._machine import require_memory
-from pcacore._types import Doubles
-from pcacore.io._atomic import write_atomically
-from pcacore.io._landmarks import FilePath, Landmarks
+from pcacore._shapes.checks import refuse_infinity
+from pcacore._types import Doubles, FilePath
+from pcacore.io._atomic import replacing
+from pcacore.io._landmarks import Landmarks
 from pcacore.io._tps import NO_MARKERS_COMMENT
 
 # Control characters but the tab, Unicode's line breaks, and surrogates, which UTF-8 cannot hold.
@@ -48,7 +49,9 @@ def write_tps(
     coords = _as_shapes(shapes)
     n = len(coords)
     records = map(_record, coords, _as_texts(ids, "ids", n), _as_texts(images, "images", n))
-    write_atomically(Path(path), "".join(records).encode())
+    content = "".join(records).encode()
+    with replacing(Path(path)) as file:
+        file.write(content)
 
 
 def _as_shapes(shapes: ArrayLike) -> Doubles:
@@ -59,11 +62,7 @@ def _as_shapes(shapes: ArrayLike) -> Doubles:
         )
     require_memory(16 * array.size, "the text of this file", "Write several files.")
     coords = array.reshape(-1, *array.shape[-2:]).astype(np.float64, copy=False)
-    refuse_non_finite(
-        np.where(np.isnan(coords), 0, coords),
-        "shapes",
-        lambda index: f"specimen {index[0]}, landmark {index[1]}",
-    )
+    refuse_infinity(coords, "shapes")
     return coords
 
 

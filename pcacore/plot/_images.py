@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from numpy.typing import ArrayLike
 
+from pcacore import ShapeModel
 from pcacore._checks import check_count
-from pcacore._shapes.model import ShapeModel
 from pcacore._types import Array
 from pcacore.faces import Eigenfaces
 from pcacore.image._stack import as_images

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pcacore._pca.model import PCA
+from pcacore import PCA
 from pcacore._types import Array
 from pcacore.faces import Eigenfaces
 

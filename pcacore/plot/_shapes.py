@@ -13,11 +13,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
+from pcacore import Alignment, ShapeModel, Superimposition
 from pcacore._checks import check_count
-from pcacore._shapes.checks import as_shapes, place
-from pcacore._shapes.generalized import Alignment
-from pcacore._shapes.model import ShapeModel
-from pcacore._shapes.ordinary import Superimposition
+from pcacore._shapes.checks import as_shapes, refuse_infinity
 from pcacore._types import Array
 from pcacore.plot._axes import BLUE, CROWD, GREY, RED, add_legend
 from pcacore.plot._models import component_name
@@ -155,9 +153,7 @@ def _landmarks(data: Any, name: str) -> Array:
     array = as_shapes(data, name)
     if array.shape[-1] not in _VIEWS:
         raise ValueError(f"{name} must have landmarks in 2-D or 3-D, not {array.shape[-1]}-D")
-    if np.isinf(array).any():
-        where = place(tuple(np.argwhere(np.isinf(array))[0]))
-        raise ValueError(f"{name} has infinity at {where}")
+    refuse_infinity(array, name)
     batch = array.astype(np.float64).reshape(-1, *array.shape[-2:])
     missing = np.isnan(batch).any(axis=2)
     if missing.all():
