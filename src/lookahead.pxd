@@ -34,7 +34,7 @@ cdef inline Lookahead look_ahead(
         rows, size = 1, rows * size
     return Lookahead(
         <size_t>m.data + row * m.row_stride + column * m.column_stride, rows, size, m.row_stride,
-        0, min(ceil_div(rows * size, steps), <Py_ssize_t>CACHE_LINE),
+        0, min(ceil_div(rows * size, max(steps, 1)), <Py_ssize_t>CACHE_LINE),
     )
 
 
@@ -42,7 +42,7 @@ cdef inline Lookahead stretch_ahead(
     const char* start, Py_ssize_t size, Py_ssize_t steps
 ) noexcept nogil:
     """Plan to fetch `size` bytes within `steps` steps."""
-    cdef Py_ssize_t pace = min(ceil_div(size, steps), <Py_ssize_t>CACHE_LINE)
+    cdef Py_ssize_t pace = min(ceil_div(size, max(steps, 1)), <Py_ssize_t>CACHE_LINE)
     return Lookahead(<size_t>start, 1, size, 0, 0, pace)
 
 

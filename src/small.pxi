@@ -15,7 +15,7 @@ from numpy import empty
 
 # Squaring resolves eigenvalues down to this share of the largest, with room to spare.
 cdef double PLAIN_SHARE = 1e-5
-# Centring about the first row may cancel this factor of the whole, or of a standardised column.
+# Centring about one row may cancel this factor of the whole, or of a standardised column.
 cdef double MOST_CANCELLATION = 1e6, MOST_COLUMN_CANCELLATION = 1024
 
 cdef struct Small:
@@ -47,7 +47,10 @@ cdef bint find_frame(Small* fit, double* sums) noexcept nogil:
     cdef double spread, all_squares = 0, all_spread = 0
     cdef Matrix unweighted = fit.matrix
     unweighted.roots = NULL
-    read(&unweighted, 0, 1, 0, d, frame, 0)
+    cdef Py_ssize_t heaviest = 0, i
+    for i in range(fit.matrix.rows if fit.matrix.roots != NULL else 0):
+        heaviest = i if fit.matrix.roots[i] > fit.matrix.roots[heaviest] else heaviest
+    read(&unweighted, heaviest, 1, 0, d, frame, 0)
     for j in range(d):
         frame[d + j], frame[2 * d + j], sums[j], squares[j] = 1, 0, 0, 0
     fit.matrix.frame = frame

@@ -103,3 +103,11 @@ def test_weights_allow_what_repeated_rows_would(rng, solver, wanted):
     model = PCA(wanted, solver=solver).fit(X, sample_weight=[3, 3, 3])
     assert model.n_components_ == PCA(wanted).fit(np.repeat(X, 3, axis=0)).n_components_
     ExactPCA(np.repeat(X, 3, axis=0)).assert_met_by(model)
+
+
+def test_an_outlying_first_row_of_little_weight(rng):
+    X, weights = rng.standard_normal((50, 3)) * [1e3, 1e3, 1e-4], np.r_[1e-16, np.ones(49)]
+    X[0, 2] = 1e3
+    centred = X - np.average(X, 0, weights)
+    expected = np.sqrt(weights @ centred**2 / 48)
+    assert_allclose(PCA(1).fit(X, sample_weight=weights).feature_std_, expected, 1e-12)
