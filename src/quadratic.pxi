@@ -105,6 +105,8 @@ def quadratic(
     cdef double* sums = NULL
     cdef Py_ssize_t left_out
     axes.check(left)
+    if start == stop:
+        return 0
     if by_axis is not None:
         sums = &by_axis[0]
     with nogil:

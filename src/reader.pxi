@@ -60,7 +60,7 @@ cdef class Reader:
             self.roots = roots
             if self.roots.shape[0] != self.matrix.rows or self.working == CODES:
                 raise ValueError("the weights do not match the array or the working type")
-            self.matrix.roots = &self.roots[0]
+            self.matrix.roots = &self.roots[0] if self.matrix.rows else NULL
         if transpose:
             self.matrix = transposed(&self.matrix)
         self.rows, self.columns = self.matrix.rows, self.matrix.columns

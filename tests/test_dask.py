@@ -119,7 +119,7 @@ def test_what_dask_arrays_cannot_do():
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with (
         LocalCluster(n_workers=2, **settings) as cluster,
         Client(cluster, set_as_default=False) as client,

@@ -1,9 +1,11 @@
 """Shared models under many threads, forks under load, interrupted fits, and thousands of fits."""
 
 import copy
+import ctypes
 import gc
 import inspect
 import os
+import platform
 import signal
 import sys
 import threading
@@ -264,10 +266,11 @@ SMALL_JOBS = {
 
 def resident_bytes():
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or a leak could hide in what earlier tests have freed
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs /proc and glibc")
 @pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer holds on to freed memory")
 @pytest.mark.parametrize("name", SMALL_JOBS)
 def test_thousands_of_fits_take_no_more_memory(name):

@@ -11,7 +11,7 @@ import pcacore
 PACKAGE = Path(pcacore.__file__).parent
 # Each may import those before it. The package itself gathers the public names of all that precede.
 LAYERS = [
-    {"_types", "_errors", "_kernels"},
+    {"_types", "_errors", "_kernels", "_cached"},
     {"_checks", "_machine", "_model"},
     {"_pool"},
     {"_linalg", "_info"},

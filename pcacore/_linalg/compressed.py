@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pcacore import _kernels, _pool
-from pcacore._checks import check_two_axes, non_finite_error
+from pcacore._checks import as_aligned, check_two_axes, non_finite_error
 from pcacore._machine import require_memory
 from pcacore._types import Array
 
@@ -29,7 +29,7 @@ class Compressed:
         self.dtype: np.dtype[Any] = matrix.dtype
         self.length: int = self.shape[not self.by_rows]
         self.across: int = self.shape[self.by_rows]
-        starts, indices = map(np.ascontiguousarray, (matrix.indptr, matrix.indices))
+        starts, indices = map(as_aligned, (matrix.indptr, matrix.indices))
         if len(starts) != self.length + 1:
             raise ValueError(f"X is damaged: indptr has {len(starts)} entries for {self.shape}")
         self.lines = _kernels.sparse.Lines(starts, indices, matrix.data, self.across)

@@ -1,6 +1,7 @@
 """Dask arrays. Each chunk is a local operand on its worker, and only summaries travel."""
 
 import operator
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import dask
@@ -80,7 +81,7 @@ class ChunkedOperand(Operand):
             )
             for stack in stacks
         )
-        parts = list(dask.compute(*merged))
+        parts = deepcopy(list(dask.compute(*merged)))  # arrays come off the wire unaligned
         return parts[0] if with_products else side_by_side(parts)
 
     def _on_rows(self, transposed: bool, method: str, *vectors: Doubles) -> list[Any]:

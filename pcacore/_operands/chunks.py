@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from functools import reduce
 from itertools import accumulate, pairwise
 from math import isnan
@@ -51,6 +52,7 @@ def merge_in_tree(parts: Sequence[Any], merge: Callable[[Any, Any], Any]) -> Any
 def _on_worker(
     block: Any, corner: tuple[int, int], work: Callable[..., Any], *arguments: Any
 ) -> Any:
+    work, arguments = deepcopy((work, arguments))  # arrays come off the wire unaligned
     try:
         with threads(1):  # Dask already runs a task for each core
             return work(as_local(block), *arguments)
