@@ -204,6 +204,8 @@ def multiply(
 
     `out` is float32 or float64, contiguous along one axis. An axis of `base` may have length 1.
     """
+    if start == stop or not right.rows:
+        return True
     cdef Matrix target, addend = plain(&base[0, 0], left.rows, right.rows, 0)
     cdef Py_buffer view
     cdef bint finite

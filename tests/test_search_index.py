@@ -1,5 +1,6 @@
 """The index as an object: what it shows, owns, shares between threads, and allocates."""
 
+import os
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -102,6 +103,7 @@ def test_concurrent_adds_lose_no_rows(rng):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak size from /proc")
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer holds on to freed memory")
 def test_memory_holds_no_matrix_of_queries_by_gallery(run_python):
     result = run_python("""
         from pathlib import Path
