@@ -164,6 +164,16 @@ def test_it_is_not_made_dense(rng, monkeypatch, first_column):
     assert peak < 1e8
 
 
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_few_rows_of_many_columns(rng, standardize):
+    X = rng.random((60, 300)) * (rng.random((60, 300)) < 0.05)
+    model = PCA(20, standardize=standardize).fit(X)
+    assert_allclose(model.transform(sparse.csr_array(X[:3])), model.transform(X[:3]), atol=1e-13)
+    X[1, 250] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 1, column 250"):
+        model.transform(sparse.csr_array(X[:3]))
+
+
 def test_errors_with_a_standardised_column_far_from_zero():
     X = np.array([[2.0**46, 5e13], [2.0**46 + 1, 0], [2.0**46 + 3, 0]])
     assert_same_methods(PCA(1, standardize=True).fit(X), sparse.csr_array(X), X)

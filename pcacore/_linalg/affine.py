@@ -53,15 +53,19 @@ class AffineMap:
     def apply_to_sparse(self, matrix: Compressed, far: Array) -> Array:
         """Map sparse rows. In a frame, the columns `far` are centred as dense."""
         out = np.full(self._result_shape(len(matrix)), self._base, self._dtype)
+        rows, vectors = matrix, self._rows
         if self._frame is None:
-            frame, far = frame_at(0, matrix.shape[1]), far[:0]
+            if matrix.by_rows and 0 < matrix.entries < matrix.across:
+                used, rows = matrix.used_columns()  # so that a few rows need not read every axis
+                vectors = vectors[:, used]
+            frame, far = frame_at(0, rows.shape[1]), far[:0]
         else:
             frame = self._frame.astype(np.float64, copy=False)
         working = self._rows.dtype.char if matrix.by_rows or suits_float32(matrix) else "d"
         if len(matrix):
             with np.errstate(over="ignore", invalid="ignore"):
-                framed = FramedSparse(matrix, frame, None, matrix.filled_among(far))
-                framed.add_times(out.T, self._rows, False, working)
+                framed = FramedSparse(rows, frame, None, rows.filled_among(far))
+                framed.add_times(out.T, vectors, False, working)
         if not np.isfinite(out).all():
             matrix.refuse_non_finite()
             explain_non_finite(matrix, out, "X")
