@@ -48,6 +48,7 @@ typedef int32_t i32v VECTOR(VECTOR_BYTES);
 typedef uint64_t u64v VECTOR(VECTOR_BYTES);
 typedef uint32_t u32v VECTOR(VECTOR_BYTES);
 #define separate_void __attribute__((noinline)) void
+#define forced_inline inline __attribute__((__always_inline__))
 #define prefetch(address) __builtin_prefetch((const void *)(address), 0, 2)
 #else
 typedef double f64v;
@@ -56,6 +57,7 @@ typedef int32_t i32v;
 typedef uint64_t u64v;
 typedef uint32_t u32v;
 #define separate_void void
+#define forced_inline inline
 #define prefetch(address) ((void)(address))
 #endif
 
@@ -159,7 +161,7 @@ typedef int64_t i64v VECTOR(VECTOR_BYTES);
             rows[i + h] = shuffle(a, b, picks(h, 1));            \
         }
 
-static inline void f64_transpose(f64v *rows) {
+static forced_inline void f64_transpose(f64v *rows) {
     (void)rows;
 #if VECTOR_BYTES >= 64
     swap_blocks(rows, 4)

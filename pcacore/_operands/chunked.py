@@ -2,6 +2,7 @@
 
 import operator
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import dask
@@ -63,7 +64,7 @@ class ChunkedOperand(Operand):
         weights = None if self.weights is None else self.weights[chunk.rows]
         if columns is not None and chunk.columns != slice(0, self.shape[1]):
             frame = np.ascontiguousarray(columns.frame[:, chunk.columns])
-            columns = columns._replace(frame=frame, deviations=columns.deviations[chunk.columns])
+            columns = replace(columns, frame=frame, deviations=columns.deviations[chunk.columns])
         return shared(_Options(self.center, self.standardize, self.single, weights, columns))
 
     def _rows_of(self, transposed: bool) -> list[Chunk]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +20,8 @@ from pcacore._linalg.frame import (
 from pcacore._types import Doubles
 
 
-class Columns(NamedTuple):
+@dataclass(slots=True)
+class Columns:
     """The frame of C, its sum of squares, and the standard deviations of X's columns.
 
     C is `unit` times the centred, standardised data: a power of two that keeps it in range.

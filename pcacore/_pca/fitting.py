@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -56,14 +56,16 @@ class Streaming:
     solved: Fit | None = None
 
 
-class _Solution(NamedTuple):
+@dataclass(slots=True)
+class _Solution:
     values: Doubles
     axes: Doubles
     columns: Columns
     solver: str
 
 
-class _Source(NamedTuple):
+@dataclass(slots=True)
+class _Source:
     """What a fit records of its data. `rows` leaves out those of no weight."""
 
     rows: int
@@ -93,7 +95,7 @@ def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
         operand = operand_of(data, bool(options.center), bool(options.standardize), weights)
         solution = _solve(operand, *wanted, options.solver)
 
-    values, axes, columns, _ = solution
+    values, axes, columns = solution.values, solution.axes, solution.columns
     rank = min(n - bool(options.center), d)
     unexplained = _difference(columns, values, rank)
     if len(values) < rank and unexplained < _LEAST_DIFFERENCE * columns.total:
@@ -140,9 +142,9 @@ def _solve_if_small(
     options: Options,
 ) -> _Solution | None:
     (n, d), (count, fraction) = array.shape, wanted
-    side = min(n, d)
+    side, solver = (n, "gram") if n < d else (d, "covariance")
     cost = n * d * (side / 2 + 2 * READ_COST)
-    if side > _SMALL_SIDE or cost > min(_SMALL_COST + _COLUMN_COST * d, _MOST_SMALL_COST):
+    if side > _SMALL_SIDE or cost > _SMALL_COST + _COLUMN_COST * d or cost > _MOST_SMALL_COST:
         return None
     if options.solver != "auto" or source.rows < n or count > side:
         return None
@@ -159,7 +161,6 @@ def _solve_if_small(
     if found is None:
         return None
     values, axes, frame, deviations, total = found
-    solver = "gram" if n < d else "covariance"
     return _Solution(values, axes, Columns(frame, total, 1.0, deviations), solver)
 
 
@@ -177,15 +178,18 @@ def _difference(columns: Columns, values: Doubles, rank: int) -> float:
 
 
 def _as_fit(solution: _Solution, unexplained: float, source: _Source, options: Options) -> Fit:
-    values, axes, columns, solver = solution
+    values, axes, columns = solution.values, solution.axes, solution.columns
     fit = Fit(
         values,
-        axes.astype(source.dtype, copy=False),
-        *columns,
+        axes if source.dtype is FLOAT64 else axes.astype(source.dtype),
+        columns.frame,
+        columns.total,
+        columns.unit,
+        columns.deviations,
         unexplained,
         source.weight,
         min(max(int(source.weight), source.rows), axes.shape[1]),
-        solver,
+        solution.solver,
         bool(options.standardize),
         options.whiten,
         source.input_epsilon,

@@ -123,7 +123,8 @@ class PCA(Fitting[Fit]):
         check_options(self)
         self._result = fit = fit_data(data, as_sample_weights(sample_weight, data.shape[0]), self)
         self.n_samples_, self.n_features_in_ = fit.n_samples, data.shape[1]
-        vars(self).pop("_stream", None)
+        if self._stream is not None:
+            del self._stream
         return self
 
     def partial_fit(

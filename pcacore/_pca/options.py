@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from pcacore._checks import is_integer, result_type
+from pcacore._checks import check_choice, is_integer, result_type
 from pcacore._machine import require_memory
 from pcacore._pca.rank import parse_n_components
 from pcacore._pca.stream import Stream
@@ -36,8 +36,9 @@ class Settings(NamedTuple):
 
 
 def check_options(options: Options) -> None:
-    if not isinstance(options.solver, str) or options.solver not in SOLVERS:
-        raise ValueError(f"solver must be one of {SOLVERS}, not {options.solver!r}")
+    check_choice(options.solver, "solver", SOLVERS)
+    if type(options.center) is type(options.standardize) is type(options.whiten) is bool:
+        return
     for name in ("center", "standardize", "whiten"):
         if not isinstance(getattr(options, name), (int, np.bool_)):
             raise TypeError(f"{name} must be True or False, not {getattr(options, name)!r}")
