@@ -70,6 +70,7 @@ LONG_JOBS = {
 
 @posix_only
 @pytest.mark.parametrize("solver", list(LONG_JOBS))
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="sanitized steps take many times longer")
 def test_ctrl_c_is_answered_within_a_second(python_command, solver):
     script = f"""
         import signal
