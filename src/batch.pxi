@@ -170,8 +170,8 @@ cdef class Batch:
         cdef Py_ssize_t windows = ceil_div(end - begin, WINDOW_PANELS), window = 0, step
         cdef Py_ssize_t first, last, panel, following, fallback = 0, patience = 1
         cdef Py_ssize_t lead = min(1 + PREFETCH_LEAD // size, WINDOW_PANELS)
-        # In cycles, roughly: ranking one loser, and screening one window in float64.
-        cdef double loser_cost = 50 + 0.6 * space.width
+        # In cycles, roughly: listing and ranking one loser, and screening one window in float64.
+        cdef double loser_cost = 150 + 0.6 * space.width
         cdef double fine_cost = WINDOW_PANELS * rows * (
             self.queries.count * (1 + space.width / 7.0) + 100 + 3 * space.width
         )
