@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from pcacore import PCA
-from reference import ExactPCA, assert_meets_promise
+from reference import ExactPCA, assert_follows_sign_rule, assert_meets_promise
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8])
@@ -64,3 +65,33 @@ def test_unusable_numbers_are_named(rng):
         PCA().fit([[1, 2], [10**400, 3]])
     with pytest.raises(ValueError, match="masked"):
         PCA().fit(list(np.ma.masked_greater(X, 2)))
+
+
+@pytest.mark.parametrize("shape", [(40, 12), (12, 40), (90, 70)])
+@pytest.mark.parametrize("center, constant", [(True, 0), (True, 1.5), (False, 0), (False, 1)])
+@pytest.mark.parametrize("how", ["auto", "gram", "krylov", "power", "svd", "sparse", "stream"])
+def test_constant_columns_add_no_error_to_tiny_standardised_data(rng, shape, center, constant, how):
+    rank, unit = 4, 1e-24
+    X = rng.standard_normal((shape[0], rank)) @ rng.standard_normal((rank, shape[1]))
+    X[:, [0, 3, 10]] = constant
+    X *= np.where(np.ptp(X, axis=0) > 0, unit, 1 if center else unit)
+    given = sparse.csr_array(X) if how == "sparse" else X
+    # Uncentred, a constant that small adds to the rank only below rounding, so no axis is right.
+    ill_defined = constant and not center
+    for count in (rank - 1, rank) if ill_defined else (rank - 1, rank, rank + 3, min(shape)):
+        solver = "auto" if how in ("sparse", "stream") else how
+        model = PCA(count, solver=solver, center=center, standardize=True)
+        (model.partial_fit if how == "stream" else model.fit)(given)
+        varying = X.std(axis=0) > 1e-3 * unit
+        small = X[:, varying]
+        alone = PCA(min(count, rank), center=center, standardize=True).fit(small)
+        expected = np.square(small - alone.inverse_transform(alone.transform(small))).sum(axis=1)
+        if ill_defined:
+            scores = alone.transform(small)
+            ones = np.ones(len(X))
+            expected += 3 * np.square(unit * (ones - scores @ np.linalg.pinv(scores) @ ones))
+        expected /= shape[1] * unit**2
+        assert_allclose(model.reconstruction_error(given) / unit**2, expected, 1e-6, 1e-15)
+        assert_allclose(model.error_curve(given)[-1] / unit**2, expected.mean(), 1e-6, 1e-15)
+        assert_allclose(model.components_ @ model.components_.T, np.eye(count), atol=1e-12)
+        assert_follows_sign_rule(model.components_)

@@ -25,12 +25,14 @@ class Columns:
     """The frame of C, its sum of squares, and the standard deviations of X's columns.
 
     C is `unit` times the centred, standardised data: a power of two that keeps it in range.
+    If it is not centred, `means` are those of its columns, times the root of the rows' weight.
     """
 
     frame: Doubles
     total: float
     unit: float
     deviations: Doubles
+    means: Doubles | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,10 +62,12 @@ class Moments:
             spreads = np.concatenate([spreads, means])
         unit = safe_scale(float(spreads.max()))
         frame = self._frame_with(scales * unit)
+        left_in = None
         if not center:
+            left_in = centre_of(self.frame) * frame[SCALE] * self.count**0.5
             frame[ORIGIN] = frame[OFFSET] = 0
         total = (self.count - 1) * float(np.square(spreads * unit).sum())
-        return Columns(frame, total, unit, deviations)
+        return Columns(frame, total, unit, deviations, left_in)
 
     def _frame_with(self, scales: Doubles | float) -> Doubles:
         frame = self.frame.copy()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pcacore import _kernels
-from pcacore._checks import FLOAT32, FLOAT64, result_type
+from pcacore._checks import FLOAT32, FLOAT64, is_integer, result_type
 from pcacore._errors import NotFittedError
 from pcacore._linalg.products import READ_COST
 from pcacore._machine import require_memory
@@ -15,6 +15,7 @@ from pcacore._operands.base import Operand
 from pcacore._operands.kinds import Data, map_rows, operand_of
 from pcacore._operands.moments import Columns
 from pcacore._operands.summary import SummaryOperand
+from pcacore._pca.constant import settle_constant_columns
 from pcacore._pca.fit import Fit
 from pcacore._pca.options import Options, Settings
 from pcacore._pca.rank import most_likely_rank, parse_n_components
@@ -110,7 +111,7 @@ def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
 def fit_stream(stream: Stream, options: Options) -> Fit:
     n, d, dtype = stream.n_rows, stream.width, stream.dtype
     wanted = d if options.n_components == "mle" else options.n_components
-    least = max(2, wanted) if isinstance(wanted, (int, np.integer)) else 2
+    least = max(2, wanted) if is_integer(wanted) else 2
     if n < 2 or max(n, stream.count) < least:
         raise NotFittedError(f"this PCA has seen {n} of the {least} rows that it needs")
     if stream.count < _LEAST_WEIGHT:
@@ -161,6 +162,8 @@ def _solve_if_small(
     if found is None:
         return None
     values, axes, frame, deviations, total = found
+    if options.standardize and not options.center and not deviations.all():
+        return None  # constant columns need their means, which the kernel does not give
     return _Solution(values, axes, Columns(frame, total, 1.0, deviations), solver)
 
 
@@ -179,6 +182,9 @@ def _difference(columns: Columns, values: Doubles, rank: int) -> float:
 
 def _as_fit(solution: _Solution, unexplained: float, source: _Source, options: Options) -> Fit:
     values, axes, columns = solution.values, solution.axes, solution.columns
+    if options.standardize and not columns.deviations.all():
+        settle_constant_columns(values, axes, columns)
+        _kernels.spectral.fix_signs(axes, _SIGN_TIE[source.dtype.itemsize])
     fit = Fit(
         values,
         axes if source.dtype is FLOAT64 else axes.astype(source.dtype),
