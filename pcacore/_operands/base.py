@@ -61,9 +61,12 @@ class Operand(ABC):
     def is_rough(self) -> bool:
         return not self.careful and (self.single or self.cancelled > 0)
 
-    def take_care(self) -> None:
-        """From now on, centre before multiplying where that can be done, and work in float64."""
-        self.single, self.cancelled, self.careful = False, 0.0, True
+    def take_care(self, keep_single: bool = False) -> None:
+        """From now on, centre before multiplying where that can be done, and work in float64.
+
+        With `keep_single` float32 products stay, for a caller that allows for their error.
+        """
+        self.single, self.cancelled, self.careful = self.single and keep_single, 0.0, True
 
     @abstractmethod
     def moments(self, with_products: bool) -> Moments:

@@ -32,9 +32,7 @@ class _Options(NamedTuple):
     def operand(self, block: Local) -> Operand:
         operand = local_operand(block, self.center, self.standardize, self.weights)
         # Only the shortcut that the whole operand accounts for may be taken.
-        single = self.single and operand.single
-        operand.take_care()
-        operand.single = single
+        operand.take_care(keep_single=self.single)
         if self.columns is not None:
             operand.use(self.columns)
         return operand

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from pcacore._checks import check_choice, is_integer, result_type
+from pcacore._checks import check_choice, check_flag, is_integer, result_type
 from pcacore._machine import require_memory
 from pcacore._pca.rank import parse_n_components
 from pcacore._pca.stream import Stream
@@ -40,8 +38,7 @@ def check_options(options: Options) -> None:
     if type(options.center) is type(options.standardize) is type(options.whiten) is bool:
         return
     for name in ("center", "standardize", "whiten"):
-        if not isinstance(getattr(options, name), (int, np.bool_)):
-            raise TypeError(f"{name} must be True or False, not {getattr(options, name)!r}")
+        check_flag(getattr(options, name), name)
 
 
 def check_stream_options(options: Options, stream: Stream) -> None:
