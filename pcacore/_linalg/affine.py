@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from pcacore import _kernels
+from pcacore._cached import cached_property
 from pcacore._checks import explain_non_finite
 from pcacore._linalg import products
 from pcacore._linalg.compressed import Compressed
-from pcacore._linalg.frame import frame_at
-from pcacore._linalg.sparse import FramedSparse, suits_float32
+from pcacore._linalg.sparse_rows import SparseProjection
 from pcacore._machine import require_memory
 from pcacore._types import Array, Doubles
 
@@ -50,22 +50,16 @@ class AffineMap:
             explain_non_finite(array, out, "X")
         return out
 
+    @cached_property
+    def _sparse(self) -> SparseProjection:
+        return SparseProjection(self._rows, self._frame)
+
     def apply_to_sparse(self, matrix: Compressed, far: Array) -> Array:
         """Map sparse rows. In a frame, the columns `far` are centred as dense."""
         out = np.full(self._result_shape(len(matrix)), self._base, self._dtype)
-        rows, vectors = matrix, self._rows
-        if self._frame is None:
-            if matrix.by_rows and 0 < matrix.entries < matrix.across:
-                used, rows = matrix.used_columns()  # so that a few rows need not read every axis
-                vectors = vectors[:, used]
-            frame, far = frame_at(0, rows.shape[1]), far[:0]
-        else:
-            frame = self._frame.astype(np.float64, copy=False)
-        working = self._rows.dtype.char if matrix.by_rows or suits_float32(matrix) else "d"
         if len(matrix):
             with np.errstate(over="ignore", invalid="ignore"):
-                framed = FramedSparse(rows, frame, None, rows.filled_among(far))
-                framed.add_times(out.T, vectors, False, working)
+                self._sparse.add_scores(out, matrix, far)
         if not np.isfinite(out).all():
             matrix.refuse_non_finite()
             explain_non_finite(matrix, out, "X")

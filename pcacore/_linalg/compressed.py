@@ -79,13 +79,6 @@ class Compressed:
         for start, stop in _pool.split(0, length, min(_SLABS, 1 + self.entries / 2**20)):
             yield start, stop, self.part(start, stop, of_columns)
 
-    def used_columns(self) -> tuple[Array, Compressed]:
-        """Return the columns of a CSR matrix that have entries, and the matrix of only those."""
-        matrix = self.matrix
-        used, indices = np.unique(matrix.indices[: self.entries], return_inverse=True)
-        parts = matrix.data[: self.entries], indices, matrix.indptr
-        return used, Compressed(type(matrix)(parts, (len(self), len(used))))
-
     def filled_among(self, columns: Array) -> Array:
         """Return those of `columns` that are full enough to be worth making dense."""
         if not len(columns):

@@ -37,6 +37,44 @@ def _blank_panel(count: int, working: str) -> Array:
     return raw[-raw.ctypes.data % line :][: count * line].view(working).reshape(count, -1)
 
 
+def column_factors(frame: Doubles, full: Array) -> Doubles:
+    """Return what multiplies each column and what is then subtracted: zeros for those `full`."""
+    factors = np.array([frame[SCALE], frame[ORIGIN]])
+    factors[:, full] = 0
+    factors[1] = factors[1] * factors[0] + np.where(factors[0], frame[OFFSET], 0)
+    return factors
+
+
+def _panel(vectors: Array, across: Doubles, working: str) -> tuple[Array, Doubles]:
+    """Return a few vectors times the scales `across` the lines, and times the shifts."""
+    scales, shifts = across
+    panel = _blank_panel(len(scales), working)
+    np.multiply(vectors.T, scales[:, None], out=panel[:, : len(vectors)])
+    base = np.zeros(panel.shape[1])
+    base[: len(vectors)] = products.inner(vectors, shifts[None])[:, 0]
+    return panel.view(np.uint8), base
+
+
+class Panels:
+    """Vectors laid out for the kernel, to multiply the lines of any matrix with these factors."""
+
+    def __init__(self, vectors: Array, across: Doubles, working: str) -> None:
+        self._working, width = working, panel_width(working)
+        groups = [slice(first, first + width) for first in range(0, len(vectors), width)]
+        self._panels = [(some, _panel(vectors[some], across, working)) for some in groups]
+
+    def add_gathered(self, by_line: Array, matrix: Compressed, along: Doubles) -> None:
+        """Add each line's products with the vectors to its row of `by_line`."""
+        job = matrix.lines, self._working, along
+
+        def work(start: int, stop: int) -> None:
+            for some, panel in self._panels:
+                _kernels.sparse.sweep(*job, *panel, by_line[:, some], start, stop, None)
+
+        cost = len(self._panels) * pass_cost(matrix) / matrix.length
+        _pool.map_ranges(work, matrix.length, cost, unit=8)
+
+
 class FramedSparse:
     """C: `matrix` in `frame`, with rows times `roots`. `full` lists the columns kept dense."""
 
@@ -52,10 +90,7 @@ class FramedSparse:
         self._block = matrix.dense_columns(full) if block is None else block
         # The rest of C is diag(rows[0]) X diag(columns[0]) less the outer product of the [1]s.
         rows = np.ones((2, len(matrix))) if roots is None else np.array([roots, roots])
-        columns = np.array([frame[SCALE], frame[ORIGIN]])
-        columns[:, full] = 0
-        columns[1] = columns[1] * columns[0] + np.where(columns[0], frame[OFFSET], 0)
-        self._factors = rows, columns
+        self._factors = rows, column_factors(frame, full)
 
     @property
     def cancelled(self) -> float:
@@ -87,11 +122,11 @@ class FramedSparse:
         return out
 
     def add_times(self, out: Array, vectors: Array, transposed: bool, working: str) -> None:
-        width = panel_width(working)
+        width, (along, across) = panel_width(working), self._sides()
         for first in range(0, len(vectors), width):
             some, target = vectors[first : first + width], out[first : first + width]
             if self._along_lines(transposed):
-                self._gather(some, target.T, working)
+                Panels(some, across, working).add_gathered(target.T, self._matrix, along)
             else:
                 target += self._scatter(len(some), None, some.T, working)
         if len(self._full) and transposed:
@@ -125,30 +160,13 @@ class FramedSparse:
         """Return the factors along the lines, and across them."""
         return self._factors if self._matrix.by_rows else self._factors[::-1]
 
-    def _panel(self, vectors: Array, working: str) -> tuple[Array, Doubles]:
-        scales, shifts = self._sides()[1]
-        panel = _blank_panel(len(scales), working)
-        np.multiply(vectors.T, scales[:, None], out=panel[:, : len(vectors)])
-        base = np.zeros(panel.shape[1])
-        base[: len(vectors)] = products.inner(vectors, shifts[None])[:, 0]
-        return panel.view(np.uint8), base
-
-    def _gather(self, vectors: Array, by_line: Array, working: str) -> None:
-        matrix = self._matrix
-        job = matrix.lines, working, self._sides()[0], *self._panel(vectors, working), by_line
-        _pool.map_ranges(
-            lambda start, stop: _kernels.sparse.sweep(*job, start, stop, None),
-            matrix.length,
-            pass_cost(matrix) / matrix.length,
-            unit=8,
-        )
-
     def _scatter(
         self, count: int, vectors: Doubles | None, by_line: Array | None, working: str
     ) -> Doubles:
         """Combine the lines, with weights `by_line` plus their own products with `vectors`."""
-        matrix, (along, (scales, shifts)) = self._matrix, self._sides()
-        panel, base = (None, None) if vectors is None else self._panel(vectors, working)
+        matrix, (along, across) = self._matrix, self._sides()
+        scales, shifts = across
+        panel, base = (None, None) if vectors is None else _panel(vectors, across, working)
         job = matrix.lines, working, along, panel, base, by_line
         totals = _pool.sum_ranges(
             lambda start, stop, total: _kernels.sparse.sweep(*job, start, stop, total),

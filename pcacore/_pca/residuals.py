@@ -10,8 +10,7 @@ from pcacore._cached import cached_property
 from pcacore._linalg import products
 from pcacore._linalg.basis import squared_lengths
 from pcacore._linalg.compressed import Compressed
-from pcacore._linalg.frame import SCALE, centre_of
-from pcacore._linalg.sparse import FramedSparse
+from pcacore._linalg.frame import SCALE
 from pcacore._operands.local import Local, refuse_bad_values
 from pcacore._pca.subspace import Subspace
 from pcacore._types import Array, Doubles
@@ -19,8 +18,6 @@ from pcacore._types import Array, Doubles
 _BLOCK_ITEMS, _SPARSE_BLOCK_ITEMS = 2**17, 2**21
 # A squared residual under this share of the terms that it is the difference of is formed directly.
 LEAST_RESIDUAL = 1e-4
-# The same goes for a column with this share of its direction inside the subspace.
-_DOMINANT_SHARE = 0.5
 
 _Result = TypeVar("_Result")
 
@@ -39,7 +36,7 @@ class Residuals:
     def __init__(
         self, subspace: Subspace, units: Doubles | float, with_across: bool = False
     ) -> None:
-        self._axes, self._frame, self._far = subspace.axes64, subspace.frame, subspace.far
+        self._subspace, self._axes, self._frame = subspace, subspace.axes64, subspace.frame
         self._units, self._with_across = units, with_across
 
     @cached_property
@@ -89,31 +86,7 @@ class Residuals:
 
     def _by_difference(self, rows: Compressed) -> Split:
         """Expand the square, which needs only the stored entries, except where that cancels."""
-        axes, frame = self._axes, self._frame
-        dominant = np.flatnonzero(squared_lengths(axes.T) > _DOMINANT_SHARE)
-        direct = np.union1d(rows.filled_among(self._far), dominant)
-        framed = FramedSparse(rows, frame, None, direct)
-        scores = framed.times(axes, False, "d").T
-
-        units = np.ones(axes.shape[1]) * self._units
-        direct_units, units[direct] = units[direct], 0
-        skewed, scales = axes * units, frame[SCALE] * units
-        along = framed.times(skewed * units, False, "d").T
-        across = along - products.inner(scores, products.inner(skewed, skewed))
-        means, scaled = centre_of(frame) * scales, rows.matrix.astype(np.float64)
-        scaled.data *= scales[scaled.indices]
-        crossed = scaled @ means
-        scaled.data *= scaled.data
-        terms = scaled @ np.ones(len(means)) + np.square(means).sum()
-        squares = terms - 2 * crossed - np.einsum("ij,ij->i", scores, along + across)
-
-        if len(direct):
-            block = np.empty((len(rows), len(direct)))
-            framed.dense_part(False).read(0, block)
-            products.subtract_combination(block, scores, axes[:, direct])
-            block *= direct_units
-            squares += squared_lengths(block)
-            across += products.inner(block, axes[:, direct] * direct_units)
+        scores, squares, across, terms = self._subspace.sparse_residuals.expand(rows, self._units)
         unsure = np.flatnonzero(~(squares >= LEAST_RESIDUAL * terms))
         if len(unsure):
             some = Compressed(rows.matrix[unsure])

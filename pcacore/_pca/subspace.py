@@ -11,6 +11,7 @@ from pcacore._checks import FLOAT32, FLOAT64
 from pcacore._linalg import products
 from pcacore._linalg.affine import AffineMap
 from pcacore._linalg.frame import SCALE, centre_of, far_columns, in_float32, is_near_zero
+from pcacore._linalg.sparse_rows import SparseResiduals
 from pcacore._types import Array, Doubles
 
 # A mean within this many times the rows' spread may be subtracted after multiplying. That adds
@@ -37,6 +38,10 @@ class Subspace:
     @cached_property
     def axes64(self) -> Doubles:
         return self.axes.astype(FLOAT64, copy=False)
+
+    @cached_property
+    def sparse_residuals(self) -> SparseResiduals:
+        return SparseResiduals(self.axes64, self.frame, self.far)
 
     def working_copies(self, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         """Return the axes and the frame, in float32 if the results are and the scales allow."""
