@@ -56,6 +56,20 @@ cdef inline Py_ssize_t item(Integers integers, Py_ssize_t i) noexcept nogil:
     return (<const int32_t*>integers.data)[i]
 
 
+cdef inline Py_ssize_t first_from(
+    Integers indices, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t least
+) noexcept nogil:
+    """Return where the sorted indices from start to stop reach `least`."""
+    cdef Py_ssize_t middle
+    while start < stop:
+        middle = (start + stop) // 2
+        if item(indices, middle) < least:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
+
+
 cdef inline const real* values_at(
     const Compressed* matrix, Window* window, Py_ssize_t at, Py_ssize_t count, const real* kind
 ) noexcept nogil:

@@ -56,20 +56,6 @@ def add_moments(
     release(&scratch)
 
 
-cdef inline Py_ssize_t first_from(
-    Integers indices, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t least
-) noexcept nogil:
-    """Return where the sorted indices from start to stop reach `least`."""
-    cdef Py_ssize_t middle
-    while start < stop:
-        middle = (start + stop) // 2
-        if item(indices, middle) < least:
-            start = middle + 1
-        else:
-            stop = middle
-    return start
-
-
 cdef inline void move_row(double* partial, double* total, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(size):

@@ -7,4 +7,5 @@ over threads.
 
 include "lines.pxi"
 include "sweep.pxi"
+include "project.pxi"
 include "outer.pxi"

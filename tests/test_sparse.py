@@ -14,6 +14,7 @@ import pcacore
 from pcacore import PCA
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.sparse import FramedSparse
+from pcacore._linalg.sparse_rows import SparseProjection
 from reference import ExactPCA, assert_follows_sign_rule, assert_meets_promise, assert_same_methods
 from strategies import counts, lengths, options, seeds, sparse_matrices, stored_sparsely
 
@@ -52,6 +53,33 @@ def test_kernels(
         for costs in [(0, 1), (1, 0)]:
             with mock.patch("pcacore._linalg.sparse.square_costs", return_value=costs):
                 assert_array_equal(framed.square(transposed, at_mean=False), A.T @ A)
+
+
+@given(
+    shape=st.tuples(lengths(), lengths()) | st.sampled_from([(600, 5), (3, 1500)]),
+    count=st.integers(1, 70),
+    layout=st.sampled_from(["csr", "csc"]),
+    dtypes=st.tuples(st.sampled_from(["f8", "f4", "i2"]), *[st.sampled_from(["f8", "f4"])] * 2),
+    index=st.sampled_from([np.int32, np.int64]),
+    framed=st.booleans(),
+    threads=st.integers(1, 3),
+    seed=seeds,
+)
+def test_projection_kernels(
+    isa, tiny_tasks, shape, count, layout, dtypes, index, framed, threads, seed
+):
+    rng = np.random.default_rng(seed)
+    frame = rng.integers(1, 3, (3, shape[1])).astype(float) if framed else None
+    vectors = rng.integers(-1, 2, (count, shape[1])).astype(dtypes[1])
+    far, base = np.flatnonzero(rng.random(shape[1]) < 0.2), rng.integers(0, 9, count).astype(float)
+    projection = SparseProjection(vectors, frame)
+    for fill in (0.9, 0.0, 0.1):  # which changes the columns that are centred as dense
+        X = (rng.integers(1, 4, shape) * (rng.random(shape) < fill)).astype(dtypes[0])
+        C = (X - frame[0]) * frame[1] - frame[2] if framed else X.astype(float)
+        out = np.full((shape[0], count), np.nan, dtypes[2])
+        with pcacore.threads(threads):
+            projection.score(out, Compressed.checked(stored_sparsely(X, layout, index)), far, base)
+        assert_array_equal(out, C @ vectors.T + base)
 
 
 @pytest.mark.parametrize("solver", ["auto", "gram", "covariance", "krylov", "power"])

@@ -56,10 +56,10 @@ class AffineMap:
 
     def apply_to_sparse(self, matrix: Compressed, far: Array) -> Array:
         """Map sparse rows. In a frame, the columns `far` are centred as dense."""
-        out = np.full(self._result_shape(len(matrix)), self._base, self._dtype)
+        out = np.empty(self._result_shape(len(matrix)), self._dtype)
         if len(matrix):
             with np.errstate(over="ignore", invalid="ignore"):
-                self._sparse.add_scores(out, matrix, far)
+                self._sparse.score(out, matrix, far, self._base[0])
         if not np.isfinite(out).all():
             matrix.refuse_non_finite()
             explain_non_finite(matrix, out, "X")

@@ -45,36 +45,6 @@ def column_factors(frame: Doubles, full: Array) -> Doubles:
     return factors
 
 
-def _panel(vectors: Array, across: Doubles, working: str) -> tuple[Array, Doubles]:
-    """Return a few vectors times the scales `across` the lines, and times the shifts."""
-    scales, shifts = across
-    panel = _blank_panel(len(scales), working)
-    np.multiply(vectors.T, scales[:, None], out=panel[:, : len(vectors)])
-    base = np.zeros(panel.shape[1])
-    base[: len(vectors)] = products.inner(vectors, shifts[None])[:, 0]
-    return panel.view(np.uint8), base
-
-
-class Panels:
-    """Vectors laid out for the kernel, to multiply the lines of any matrix with these factors."""
-
-    def __init__(self, vectors: Array, across: Doubles, working: str) -> None:
-        self._working, width = working, panel_width(working)
-        groups = [slice(first, first + width) for first in range(0, len(vectors), width)]
-        self._panels = [(some, _panel(vectors[some], across, working)) for some in groups]
-
-    def add_gathered(self, by_line: Array, matrix: Compressed, along: Doubles) -> None:
-        """Add each line's products with the vectors to its row of `by_line`."""
-        job = matrix.lines, self._working, along
-
-        def work(start: int, stop: int) -> None:
-            for some, panel in self._panels:
-                _kernels.sparse.sweep(*job, *panel, by_line[:, some], start, stop, None)
-
-        cost = len(self._panels) * pass_cost(matrix) / matrix.length
-        _pool.map_ranges(work, matrix.length, cost, unit=8)
-
-
 class FramedSparse:
     """C: `matrix` in `frame`, with rows times `roots`. `full` lists the columns kept dense."""
 
@@ -118,21 +88,18 @@ class FramedSparse:
     def times(self, vectors: Doubles, transposed: bool, working: str) -> Doubles:
         """Return A v for each row v, where A is C or, if `transposed`, Cᵀ."""
         out = np.zeros((len(vectors), self._matrix.shape[transposed]))
-        self.add_times(out, vectors, transposed, working)
-        return out
-
-    def add_times(self, out: Array, vectors: Array, transposed: bool, working: str) -> None:
-        width, (along, across) = panel_width(working), self._sides()
+        width = panel_width(working)
         for first in range(0, len(vectors), width):
             some, target = vectors[first : first + width], out[first : first + width]
             if self._along_lines(transposed):
-                Panels(some, across, working).add_gathered(target.T, self._matrix, along)
+                self._gather(some, target.T, working)
             else:
-                target += self._scatter(len(some), None, some.T, working)
+                target[:] = self._scatter(len(some), None, some.T, working)
         if len(self._full) and transposed:
             out[:, self._full] = products.multiply(products.read(vectors), self.dense_part(True))
         elif len(self._full):
             out += products.multiply(products.read(vectors[:, self._full]), self.dense_part(False))
+        return out
 
     def normal(self, vectors: Doubles, transposed: bool, working: str) -> Doubles:
         """Return Aᵀ(A v) for each row v."""
@@ -160,13 +127,30 @@ class FramedSparse:
         """Return the factors along the lines, and across them."""
         return self._factors if self._matrix.by_rows else self._factors[::-1]
 
+    def _panel(self, vectors: Array, working: str) -> tuple[Array, Doubles]:
+        scales, shifts = self._sides()[1]
+        panel = _blank_panel(len(scales), working)
+        np.multiply(vectors.T, scales[:, None], out=panel[:, : len(vectors)])
+        base = np.zeros(panel.shape[1])
+        base[: len(vectors)] = products.inner(vectors, shifts[None])[:, 0]
+        return panel.view(np.uint8), base
+
+    def _gather(self, vectors: Array, by_line: Array, working: str) -> None:
+        matrix = self._matrix
+        job = matrix.lines, working, self._sides()[0], *self._panel(vectors, working), by_line
+        _pool.map_ranges(
+            lambda start, stop: _kernels.sparse.sweep(*job, start, stop, None),
+            matrix.length,
+            pass_cost(matrix) / matrix.length,
+            unit=8,
+        )
+
     def _scatter(
         self, count: int, vectors: Doubles | None, by_line: Array | None, working: str
     ) -> Doubles:
         """Combine the lines, with weights `by_line` plus their own products with `vectors`."""
-        matrix, (along, across) = self._matrix, self._sides()
-        scales, shifts = across
-        panel, base = (None, None) if vectors is None else _panel(vectors, across, working)
+        matrix, (along, (scales, shifts)) = self._matrix, self._sides()
+        panel, base = (None, None) if vectors is None else self._panel(vectors, working)
         job = matrix.lines, working, along, panel, base, by_line
         totals = _pool.sum_ranges(
             lambda start, stop, total: _kernels.sparse.sweep(*job, start, stop, total),

@@ -24,6 +24,11 @@ def pass_cost(matrix: Compressed) -> float:
     return float(matrix.entries * _ENTRY_COST * slowdown + sum(matrix.shape) * LINE_COST)
 
 
+def row_cost(matrix: Compressed) -> float:
+    """The cost of multiplying one row by a panel's worth of vectors that are laid out already."""
+    return matrix.entries / len(matrix) * _ENTRY_COST + LINE_COST
+
+
 def term_cost(size: int) -> float:
     return _NEAR_TERM_COST if 4 * size * size < _CACHE_BYTES else _FAR_TERM_COST
 
