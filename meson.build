@@ -9,4 +9,5 @@ project(
 py = import('python').find_installation(pure: false)
 
 install_subdir('pcacore', install_dir: py.get_install_dir(), install_tag: 'python-runtime')
+py.install_sources('_pcacore_command.py')
 subdir('src')

@@ -4,9 +4,12 @@ import errno
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -190,6 +193,30 @@ def test_a_closed_pipe_is_quiet(monkeypatch, argument):
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
     os.close(writer)
     assert (result.returncode, result.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no status for a signal")
+@pytest.mark.parametrize(
+    ("module", "status", "message"),
+    [("numpy", -signal.SIGINT, ""), ("pcacore.cli.info", 130, "pcacore: error: interrupted\n")],
+)
+def test_ctrl_c_during_an_import_shows_no_traceback(run_python, module, status, message):
+    file = import_module(module).__file__
+    entry = Path(pcacore.__file__).parents[1] / "_pcacore_command.py"
+    script = f"""
+        import runpy, signal, sys
+
+        def interrupt(event, arguments):
+            if event == "exec" and getattr(arguments[0], "co_filename", "") == {file!r}:
+                signal.raise_signal(signal.SIGINT)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.addaudithook(interrupt)
+        sys.argv[1:] = ["info"]
+        sys.exit(runpy.run_path({str(entry)!r})["main"]())
+    """
+    result = run_python(script, succeeds=False)
+    assert (result.returncode, result.stderr) == (status, message)
 
 
 def test_names_are_escaped_for_a_limited_terminal(monkeypatch):
