@@ -1,11 +1,14 @@
 """FastICA beside scikit-learn's, on the core's iteration and on the general one."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import decomposition
 from sklearn.exceptions import ConvergenceWarning
 
+import pcacore
 from pcacore.sklearn import FastICA
 
 
@@ -74,6 +77,18 @@ def test_the_only_warning_is_scikit_learns(X, options):
     with pytest.warns(ConvergenceWarning, match="did not converge") as caught:
         FastICA(max_iter=1, random_state=0, **options).fit(X)
     assert len(caught) == 1
+
+
+def test_a_fit_leaves_the_warning_filters_of_other_threads_alone(X, monkeypatch):
+    fit, seen = pcacore.FastICA.fit, []
+
+    def watched(*arguments, **keywords):
+        seen.append(list(warnings.filters))
+        return fit(*arguments, **keywords)
+
+    monkeypatch.setattr(pcacore.FastICA, "fit", watched)
+    FastICA(random_state=0).fit(X)
+    assert seen == [warnings.filters]
 
 
 def test_too_many_components_are_cut_with_a_warning(X):

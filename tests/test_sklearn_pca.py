@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn import decomposition
 
+from pcacore import TooLargeError
 from pcacore.sklearn import PCA, IncrementalPCA, TruncatedSVD
 
 SPECTRUM = ["components_", "singular_values_", "explained_variance_", "explained_variance_ratio_"]
@@ -79,6 +80,13 @@ def test_the_gaussian_model_ignores_whitening(X, n_components):
     densities = stats.multivariate_normal(X.mean(axis=0), covariance).logpdf(X)
     assert_allclose(model.score_samples(X), densities)
     assert model.score(X) == pytest.approx(densities.mean())
+
+
+@pytest.mark.parametrize("method", ["get_covariance", "get_precision"])
+def test_a_covariance_too_large_to_hold_is_refused(rng, method):
+    model = PCA(1).fit(rng.standard_normal((4, 10**6)))
+    with pytest.raises(TooLargeError, match=r"1000000 x 1000000 matrix needs 8,000\.0 GB"):
+        getattr(model, method)()
 
 
 def test_a_singular_covariance_has_no_precision(X):

@@ -74,13 +74,15 @@ class FastICA(Fitting[Unmixing]):
         self.tol = tol
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None, *, warn: bool = True) -> Self:
         """Find the independent sources of `X`.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
         y : ignored
+        warn : bool, default True
+            Whether to give the `ConvergenceWarning`. Unlike a filter, this affects no other thread.
 
         Returns
         -------
@@ -109,7 +111,7 @@ class FastICA(Fitting[Unmixing]):
         rotation, n_iter, settled = ALGORITHMS[self.algorithm](
             samples, start, self.fun, int(self.max_iter), float(self.tol)
         )
-        if not settled:
+        if warn and not settled:
             warnings.warn(
                 f"FastICA did not converge in {self.max_iter} iterations. Raise max_iter or tol, "
                 "or ask for fewer components: Gaussian sources cannot be told apart.",

@@ -159,9 +159,7 @@ class FastICA(Adapter):
             tol=self.tol,
             random_state=seed,
         )
-        # Callers filter scikit-learn's warning, by its class or by its text.
-        with warnings.catch_warnings(action="ignore", category=pcacore.ConvergenceWarning):
-            model.fit(array)
+        model.fit(array, warn=False)  # callers filter scikit-learn's, by its class or its text
         if model.n_iter_ == self.max_iter:
             warnings.warn(
                 "FastICA did not converge. Consider increasing tolerance or the maximum number "

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+import pcacore
 from pcacore.sklearn._adapter import Adapter, fitted_attribute, is_count
 
 # Up to this side "auto" is direct anyway, and quicker than a solver that is asked for by name.
@@ -111,6 +112,13 @@ class CentredProjection(Projection):
     def _with_spectrum(self, along: Any, across: float) -> Any:
         """Build the matrix with these eigenvalues along the components, and one across them."""
         axes = self.components_
+        width, memory = axes.shape[1], pcacore.info().memory
+        if (size := axes.nbytes + width * width * axes.itemsize) > memory:
+            raise pcacore.TooLargeError(
+                f"a {width} x {width} matrix needs {size / 1e9:,.1f} GB of memory, and this "
+                f"machine has {memory / 1e9:,.1f} GB. components_, explained_variance_ and "
+                "noise_variance_ describe it in less."
+            )
         matrix = (axes.T * (along - across)) @ axes
         matrix[np.diag_indices_from(matrix)] += across
         return matrix
