@@ -41,6 +41,12 @@ def test_names_new_pictures(people, options):
     assert_array_equal(GaborFaces(**options).fit(people[0], NAMES).predict(people[1]), NAMES)
 
 
+def test_the_score_threshold_passes_known_faces_and_needs_two_people(people, model):
+    assert model.decision_function(people[1]).max(axis=1).min() > model.score_threshold_ > 0.5
+    with pytest.raises(ValueError, match="one person"):
+        _ = GaborFaces().fit(people[0], ["ann"] * len(NAMES)).score_threshold_
+
+
 def test_the_papers_pca_keeps_the_distances_between_separately_filtered_blocks(people):
     faces = people[0]
     bank = GaborBank([*np.array([2, 4, 8, 16]) / np.sqrt(36 * 30), 0.5], 4)

@@ -74,16 +74,7 @@ def _load(arguments: Namespace) -> Eigenfaces | GaborFaces:
 def _threshold(model: Eigenfaces | GaborFaces, given: float | None) -> float:
     if given is not None:
         return given
-    if isinstance(model, Eigenfaces):
-        return model.match_threshold_
-    people = len(model.classes_)
-    if people < 2:
-        raise ValueError(
-            "a GaborFaces model of one person scores every image alike, so it cannot tell "
-            "strangers; use Eigenfaces"
-        )
-    # Scores sum to about 1, so a stranger's best is higher among few people. Chosen on ORL.
-    return max(float(people**-0.5) + 0.2, 0.35)
+    return model.match_threshold_ if isinstance(model, Eigenfaces) else model.score_threshold_
 
 
 def _batches(sources: Sequence[Path], progress: Progress) -> Iterator[tuple[list[Path], Array]]:

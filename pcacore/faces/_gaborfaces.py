@@ -18,6 +18,7 @@ from pcacore.faces._format import ImageFormat, training_set
 from pcacore.faces._gaborfaces_blocks import LocalGabor, Reduction
 from pcacore.faces._labels import accuracy
 from pcacore.faces._rbf import RBFNetwork
+from pcacore.faces._thresholds import score_threshold
 from pcacore.image._gabor import GaborBank
 
 if TYPE_CHECKING:
@@ -81,6 +82,9 @@ class GaborFaces(Fitting[GaborFit]):
     network_ : RBFNetwork
         The classifier of what `transform` gives.
     image_shape_ : (int, int)
+    score_threshold_ : float
+        A face whose best `decision_function` is under this is probably a stranger's. It is a
+        rule of thumb from the number of people, which must be at least 2.
 
     Examples
     --------
@@ -228,6 +232,10 @@ class GaborFaces(Fitting[GaborFit]):
     @property
     def image_shape_(self) -> tuple[int, int]:
         return self._fit.format.shape
+
+    @property
+    def score_threshold_(self) -> float:
+        return score_threshold(len(self.classes_))
 
     def _by_batches(self, images: ArrayLike, finish: Callable[[Array], Array]) -> Any:
         """Apply `finish` to the features of a few images at a time, and join its results."""

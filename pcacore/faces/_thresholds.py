@@ -75,6 +75,17 @@ def calibrate(rows: Array, gallery: Gallery, n_components: int) -> Thresholds:
     )
 
 
+def score_threshold(people: int) -> float:
+    """Return the least output of a network that names someone. Nothing is held out for it."""
+    if people < 2:
+        raise ValueError(
+            "a GaborFaces model of one person scores every image alike, so it cannot tell "
+            "strangers; use Eigenfaces"
+        )
+    # Scores sum to about 1, so a stranger's best is higher among few people. Chosen on ORL.
+    return max(float(people**-0.5) + 0.2, 0.35)
+
+
 def _bound(distances: Array, deviations: float) -> float:
     """Return the value so many standard deviations from the mean, on a logarithmic scale."""
     # A picture filed under two names is at no distance but rounding, and would swamp the spread.
