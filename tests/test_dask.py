@@ -1,6 +1,7 @@
 """Dask arrays give the in-memory answer, and stay on the workers."""
 
 import os
+import pickle
 
 import dask
 import dask.array as da
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from pcacore import PCA
+from pcacore._operands.chunks import shared
 from reference import (
     assert_meets_promise,
     assert_same_bits,
@@ -106,6 +108,25 @@ def test_places_count_from_the_start_of_the_whole_array(rng, shape):
         for call in (PCA(2).fit, lambda rows: model.transform(rows).compute()):
             with pytest.raises(ValueError, match=f"{what} at row 23, column 17"):
                 call(chunked)
+
+
+def test_chunks_in_one_process_share_the_model(rng, monkeypatch):
+    X = rng.standard_normal((40, 5))
+    model = PCA(2).fit(X)
+    monkeypatch.setattr(type(model._fit), "__reduce__", None)  # so that it cannot be copied
+    chunked = da.from_array(X, (10, -1))
+    assert_allclose(model.transform(chunked).compute(), model.transform(X), atol=1e-14)
+    assert_allclose(model.error_curve(chunked), model.error_curve(X))
+
+
+def test_arrays_that_travel_arrive_aligned():
+    vector, buffers = np.arange(5.0), []
+    header = pickle.dumps(shared([vector]).compute(), 5, buffer_callback=buffers.append)
+    shifted = [memoryview(b" " + buffer.raw().tobytes())[1:] for buffer in buffers]
+    (arrived,) = pickle.loads(header, buffers=shifted).value
+    assert shifted
+    assert arrived.flags.aligned
+    assert_allclose(arrived, vector)
 
 
 def test_what_dask_arrays_cannot_do():

@@ -36,9 +36,23 @@ class Chunk(NamedTuple):
         return delayed(_on_worker, pure=False)(self.block, corner, work, *arguments)
 
 
+class _Parcel:
+    """Arrays come off the wire unaligned, so a value that travels is copied once on arrival."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, (self.value,)
+
+
+def _arrived(value: Any) -> _Parcel:
+    return _Parcel(deepcopy(value))
+
+
 def shared(value: Any) -> Any:
     """Make `value` one node of the graph, which a worker fetches once for all its tasks."""
-    return delayed(value, traverse=False, pure=False)
+    return delayed(_Parcel(value), traverse=False, pure=False)
 
 
 def merge_in_tree(parts: Sequence[Any], merge: Callable[[Any, Any], Any]) -> Any:
@@ -49,10 +63,8 @@ def merge_in_tree(parts: Sequence[Any], merge: Callable[[Any, Any], Any]) -> Any
     return parts[0]
 
 
-def _on_worker(
-    block: Any, corner: tuple[int, int], work: Callable[..., Any], *arguments: Any
-) -> Any:
-    work, arguments = deepcopy((work, arguments))  # arrays come off the wire unaligned
+def _on_worker(block: Any, corner: tuple[int, int], *call: Any) -> Any:
+    work, *arguments = (part.value if isinstance(part, _Parcel) else part for part in call)
     try:
         with threads(1):  # Dask already runs a task for each core
             return work(as_local(block), *arguments)
@@ -75,7 +87,7 @@ def _name_the_place(block: Any, corner: tuple[int, int]) -> None:
         refuse_non_finite(as_real(block, "X", place), "X", place)
 
 
-def _map_block(block: Any, work: Callable[[Local], Array], block_info: Any = None) -> Any:
+def _map_block(block: Any, work: _Parcel, block_info: Any = None) -> Any:
     return _on_worker(block, (block_info[0]["array-location"][0][0], 0), work)
 
 
