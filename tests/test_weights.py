@@ -1,5 +1,9 @@
 """Sample weights are frequencies."""
 
+import tracemalloc
+
+import dask
+import dask.array as da
 import numpy as np
 import pytest
 from hypothesis import given
@@ -103,6 +107,43 @@ def test_weights_allow_what_repeated_rows_would(rng, solver, wanted):
     model = PCA(wanted, solver=solver).fit(X, sample_weight=[3, 3, 3])
     assert model.n_components_ == PCA(wanted).fit(np.repeat(X, 3, axis=0)).n_components_
     ExactPCA(np.repeat(X, 3, axis=0)).assert_met_by(model)
+
+
+@pytest.mark.parametrize("solver", ["covariance", "gram", "krylov", "power"])
+@pytest.mark.parametrize("kind", ["csr", "csc", "chunks"])
+@pytest.mark.parametrize("heavy, light", [([1e14], 1), ([1e9, 1e5, 3e9], 1), ([5, 2, 3], 0)])
+@pytest.mark.parametrize("options", [{}, {"standardize": True}, {"center": False}])
+def test_a_few_heavy_sparse_rows(rng, solver, kind, heavy, light, options):
+    X = rng.standard_normal((120, 50)) * (rng.random((120, 50)) < 0.05)
+    X[:, 1] += 1e6
+    X[:, 2], X[:, 3] = 0.1, X[:, 4]
+    rows, weights = [7, 60, 119][: len(heavy)], np.full(120, float(light))
+    X[rows, 20:], weights[rows] = rng.standard_normal(30), heavy
+    stored = sparse.csc_array(X) if kind == "csc" else sparse.csr_array(X)
+    if kind == "chunks":
+        stored = da.from_array(X, (60, -1)).map_blocks(sparse.csr_matrix)
+    count = 3 if solver in ("krylov", "power") else 50
+    with dask.config.set(scheduler="synchronous"):
+        model = PCA(count, solver=solver, **options).fit(stored, sample_weight=weights)
+    dense = PCA(count, solver="svd", **options).fit(X, sample_weight=weights)
+    largest = dense.singular_values_[0]
+    assert_allclose(model.singular_values_, dense.singular_values_, 1e-8, 1e-13 * largest)
+    assert_allclose(model.mean_, dense.mean_, 1e-13)
+    along = np.abs(model.components_[0] @ dense.components_[0])
+    assert along == pytest.approx(1, abs=1e-9)
+
+
+def test_a_heavy_row_does_not_make_its_columns_dense(rng):
+    n, d = 20_000, 2000  # 320 MB if it did
+    places = np.r_[np.zeros(d, int), np.arange(n)], np.r_[np.arange(d), rng.integers(0, d, n)]
+    X = sparse.csr_array((rng.random(n + d) ** 9, places))
+    tracemalloc.start()
+    try:
+        PCA(1).fit(X, sample_weight=np.r_[1e9, np.ones(n - 1)])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8e7
 
 
 def test_an_outlying_first_row_of_little_weight(rng):

@@ -15,7 +15,7 @@ from pcacore._types import Array
 # A matrix that runs the wrong way is turned in this many slabs, to bound the copy.
 _SLABS = 8
 # In an emptier column, the missing entries make the results as large as the mean that cancels.
-_LEAST_FILL = 1 / 16
+LEAST_FILL = 1 / 16
 _CHECK_COST = 6.0
 
 
@@ -84,7 +84,7 @@ class Compressed:
         if not len(columns):
             return columns
         counts = np.bincount(self.matrix[:, columns].tocoo().col, minlength=len(columns))
-        filled: Array = columns[counts >= _LEAST_FILL * len(self)]
+        filled: Array = columns[counts >= LEAST_FILL * len(self)]
         return filled
 
     def dense_rows(self, start: int, stop: int) -> Array:

@@ -57,6 +57,7 @@ class FramedSparse:
         block: Array | None = None,
     ) -> None:
         self._matrix, self._frame, self._roots, self._full = matrix, frame, roots, full
+        self.shape = matrix.shape
         self._block = matrix.dense_columns(full) if block is None else block
         # The rest of C is diag(rows[0]) X diag(columns[0]) less the outer product of the [1]s.
         rows = np.ones((2, len(matrix))) if roots is None else np.array([roots, roots])
