@@ -10,6 +10,8 @@ from simd cimport prefetch, real
 cdef enum:
     # Entries converted at a time. Short lines share the cost of that.
     WINDOW = 1024
+    OUTSIDE = 1
+    UNSORTED = 2
 
 ctypedef fused index:
     int32_t
@@ -82,6 +84,37 @@ cdef inline const real* values_at(
     return <const real*>&window.values[0] + at - window.start
 
 
+cdef int find_faults_as(
+    const Compressed* matrix, const index* indices, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """Short lines would end unpredictably, so the entries of all are checked in one loop."""
+    cdef Py_ssize_t first = item(matrix.starts, start), end = item(matrix.starts, stop), line, i
+    cdef Py_ssize_t falls = 0, at, following
+    if not 0 <= first <= end <= matrix.values.columns:
+        return OUTSIDE
+    for line in range(start, stop):
+        at, following = item(matrix.starts, line), item(matrix.starts, line + 1)
+        if not at <= following <= end:
+            return OUTSIDE
+        if first < at < end:  # an index may fall where a line starts
+            falls -= (at < following) & (indices[at] <= indices[at - 1])
+    if first == end:
+        return 0
+    cdef index least = indices[first], greatest = least
+    for i in range(first + 1, end):
+        least, greatest = min(least, indices[i]), max(greatest, indices[i])
+        falls += indices[i] <= indices[i - 1]
+    return (OUTSIDE if least < 0 or greatest >= matrix.across else 0) | (UNSORTED if falls else 0)
+
+
+cdef int find_faults(const Compressed* matrix, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    if start == stop:
+        return 0
+    if matrix.indices.wide:
+        return find_faults_as(matrix, <const int64_t*>matrix.indices.data, start, stop)
+    return find_faults_as(matrix, <const int32_t*>matrix.indices.data, start, stop)
+
+
 cdef Integers hold_integers(array, Py_buffer* view) except *:
     if array.dtype != "i4" and array.dtype != "i8":
         raise TypeError("indices must be int32 or int64")
@@ -109,21 +142,12 @@ cdef class Lines:
 
     def faults(self, Py_ssize_t start, Py_ssize_t stop):
         """Return the first line that points outside the matrix, or -1, and if any is unsorted."""
-        cdef Integers indices = self.matrix.indices
-        cdef Py_ssize_t line, first, end, i, damaged = -1
-        cdef size_t across = self.matrix.across
-        cdef int outside = 0, unsorted = 0
+        cdef Py_ssize_t line, damaged = -1
+        cdef int found
         with nogil:
-            for line in range(start, stop):
-                first, end = item(self.matrix.starts, line), item(self.matrix.starts, line + 1)
-                if not 0 <= first <= end <= self.matrix.values.columns:
-                    outside = 1
-                elif first < end:
-                    outside |= <size_t>item(indices, first) >= across
-                    for i in range(first + 1, end):
-                        outside |= <size_t>item(indices, i) >= across
-                        unsorted |= item(indices, i) <= item(indices, i - 1)
-                if outside:
+            found = find_faults(&self.matrix, start, stop)
+            for line in range(start, stop if found & OUTSIDE else start):
+                if find_faults(&self.matrix, line, line + 1) & OUTSIDE:
                     damaged = line
                     break
-        return damaged, unsorted != 0
+        return damaged, (found & UNSORTED) != 0

@@ -23,36 +23,57 @@ cdef inline void hand_in(Tally* tally, double* out) noexcept nogil:
     tally[0] = Tally(0, 0, 0, 0)
 
 
+cdef inline void count_in(
+    Tally* tally, double stored, double weight, double scale, double* out
+) noexcept nogil:
+    cdef double value = stored * (scale if weight else 0)
+    tally.filled += weight if stored != 0 else 0
+    tally.total += weight * value
+    tally.squares += weight * value * value
+    tally.terms += 1
+    if tally.terms == RUN_TERMS:
+        hand_in(tally, out)
+
+
 def add_moments(
     Lines lines not None, bint by_rows, const double[::1] weights, const double[::1] scales,
     Py_ssize_t start, Py_ssize_t stop, double[:, ::1] out,
 ):
-    """Add to out[j] column j's weight of non-zeros, sum and sum of squares, after scaling."""
-    cdef Py_ssize_t width = out.shape[0], line, at, across, column
+    """Add to out[j] column j's weight of non-zeros, sum and sum of squares, after scaling.
+
+    `weights` may be None.
+    """
+    cdef Py_ssize_t width = out.shape[0] if by_rows else 0, line, at, end, count, i, j
     cdef Compressed matrix = lines.matrix
-    cdef double stored, value, weight
-    cdef const double* none = NULL
-    cdef Tally* tally
+    cdef bint weighted = weights is not None
+    # Rows that weigh alike are taken as one, since short ones would end unpredictably.
+    cdef Py_ssize_t step = max(stop - start, 1) if by_rows and not weighted else 1
+    cdef double weight
+    cdef const double* values
+    cdef Tally own = Tally(0, 0, 0, 0)
     cdef Window window
     cdef Scratch scratch
     window.stop = 0
     reserve(&scratch, width * sizeof(Tally))
     cdef Tally* tallies = <Tally*>memset(take(&scratch, 0), 0, width * sizeof(Tally))
     with nogil:
-        for line in range(start, stop):
-            for at in range(item(matrix.starts, line), item(matrix.starts, line + 1)):
-                across = item(matrix.indices, at)
-                column, weight = across if by_rows else line, weights[line if by_rows else across]
-                stored, tally = values_at(&matrix, &window, at, 1, none)[0], &tallies[column]
-                value = stored * (scales[column] if weight else 0)
-                tally.filled += weight if stored != 0 else 0
-                tally.total += weight * value
-                tally.squares += weight * value * value
-                tally.terms += 1
-                if tally.terms == RUN_TERMS:
-                    hand_in(tally, &out[column, 0])
-        for column in range(width):
-            hand_in(&tallies[column], &out[column, 0])
+        for line from start <= line < stop by step:
+            at, end = item(matrix.starts, line), item(matrix.starts, line + step)
+            weight = weights[line] if weighted and by_rows else 1
+            while at < end:
+                count = min(end - at, <Py_ssize_t>WINDOW)
+                values = values_at(&matrix, &window, at, count, <double*>NULL)
+                for i in range(count if by_rows else 0):
+                    j = item(matrix.indices, at + i)
+                    count_in(&tallies[j], values[i], weight, scales[j], &out[j, 0])
+                for i in range(0 if by_rows else count):
+                    weight = weights[item(matrix.indices, at + i)] if weighted else 1
+                    count_in(&own, values[i], weight, scales[line], &out[line, 0])
+                at += count
+            if not by_rows:
+                hand_in(&own, &out[line, 0])
+        for j in range(width):
+            hand_in(&tallies[j], &out[j, 0])
     release(&scratch)
 
 
@@ -72,10 +93,13 @@ def add_outer(
     `band` starts at row and column `first`, and runs to the last column.
     """
     cdef Py_ssize_t height = band.shape[0], size = band.shape[1], line, at, end, count, i, j, row
-    cdef Py_ssize_t longest_run = max(<Py_ssize_t>RUN_TERMS, size // 4)
+    cdef Py_ssize_t in_band, longest_run = max(<Py_ssize_t>RUN_TERMS, size // 4)
     cdef double value
     cdef double* target
+    cdef const double* stored
+    cdef Window window
     cdef Scratch scratch
+    window.stop = 0
     reserve(&scratch, (height + 2) * (size + 1) * 8)
     cdef double* partial = <double*>memset(take(&scratch, height * size * 8), 0, height * size * 8)
     cdef Py_ssize_t* terms = <Py_ssize_t*>memset(take(&scratch, height * 8), 0, height * 8)
@@ -88,16 +112,20 @@ def add_outer(
                 at = first_from(lines.matrix.indices, at, end, first)
             if at == end or item(lines.matrix.indices, at) >= first + height:
                 continue
-            count = end - at
-            read(&lines.matrix.values, 0, 1, at, count, values, 0)
+            count, in_band = end - at, 0
+            if count <= WINDOW:
+                stored = values_at(&lines.matrix, &window, at, count, <double*>NULL)
+            else:
+                read(&lines.matrix.values, 0, 1, at, count, values, 0)
+                stored = values
             for i in range(count):
                 indices[i] = item(lines.matrix.indices, at + i)
-                values[i] *= index_scales[indices[i]] * line_scales[line]
+                values[i] = stored[i] * (index_scales[indices[i]] * line_scales[line])
                 indices[i] -= first
-            for i in range(count):
+                in_band += indices[i] < height
+            # Backwards, the inner loops of all lines have the same lengths, which a CPU predicts.
+            for i in range(in_band - 1, -1, -1):
                 row, value = indices[i], values[i]
-                if row >= height:
-                    break
                 target = partial + row * size
                 for j in range(i, count):
                     target[indices[j]] += value * values[j]

@@ -26,7 +26,7 @@ def expand_squares(lines: Lines, factors: Doubles, out: Doubles, start: int, sto
 def add_moments(
     lines: Lines,
     by_rows: bool,
-    weights: Doubles,
+    weights: Doubles | None,
     scales: Doubles,
     start: int,
     stop: int,

@@ -97,7 +97,7 @@ class SparseOperand(Operand):
     def _sums(self, scales: Doubles) -> Doubles:
         """Return each column's weight of non-zeros, sum and sum of squares, in the light rows."""
         matrix = self._matrix
-        weights = np.ones(len(matrix)) if self._light is None else self._light
+        weights = self._light
         add = partial(_kernels.sparse.add_moments, matrix.lines, matrix.by_rows, weights, scales)
         cost = _MOMENT_COST * (matrix.line_entries + 1)
         return _pool.sum_ranges(add, matrix.length, cost, (self.shape[1], 3)).T.copy()
