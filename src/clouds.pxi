@@ -36,6 +36,7 @@ cdef struct Cloud:
     f64v* points         # centred in place
     f64v[3] centre
     f64v size            # the weighted root sum of squares
+    f64v[9] cross        # the weighted pointsᵀ targets, if it was centred with targets
     unsigned usable      # lanes whose points are finite, and apart
 
 
@@ -145,18 +146,24 @@ cdef inline void store(
 
 
 cdef inline void centre_cloud(
-    Cloud* cloud, const double* weights, Py_ssize_t landmarks, const Dimensions* _kind,
-    const Sharing* sharing, size_t ahead, size_t pace,
+    Cloud* cloud, const double* weights, const double* targets, Py_ssize_t landmarks,
+    const Dimensions* _kind, const Sharing* sharing, size_t ahead, size_t pace,
 ) noexcept nogil:
-    """Centre and measure a cloud, and meanwhile prefetch `pace` bytes for each coordinate."""
-    cdef int m = sizeof(Dimensions), j
+    """Centre and measure a cloud, and meanwhile prefetch `pace` bytes for each coordinate.
+
+    `targets` is NULL, or centred points to multiply it by.
+    """
+    cdef int m = sizeof(Dimensions), j, k
     cdef f64v* points = cloud.points
     cdef f64v[3] centre, rest, squares
-    cdef f64v mass = f64_splat(0), weight, value, raw = f64_splat(0), square = f64_splat(0)
-    cdef f64v drift = f64_splat(0)
+    cdef f64v[9] cross
+    cdef f64v mass = f64_splat(0), weight, value, weighted, raw = f64_splat(0)
+    cdef f64v square = f64_splat(0), drift = f64_splat(0)
     cdef Py_ssize_t i
     for j in range(m):
         centre[j] = rest[j] = squares[j] = f64_splat(0)
+    for j in range(m * m):
+        cross[j] = f64_splat(0)
     if landmarks % 2:
         mass = entry(weights, 0, sharing)
         for j in range(m):
@@ -174,9 +181,13 @@ cdef inline void centre_cloud(
         for j in range(m):
             prefetch(ahead + (i * m + j) * pace)
             value = points[i * m + j] - centre[j]
-            points[i * m + j] = value
-            rest[j] += weight * value
-            squares[j] += weight * value * value
+            points[i * m + j], weighted = value, weight * value
+            rest[j] += weighted
+            squares[j] += weighted * value
+            for k in range(m if targets != NULL else 0):
+                cross[j * m + k] += weighted * entry(targets, i * m + k, sharing)
+    for j in range(m * m):
+        cloud.cross[j] = cross[j]
     for j in range(m):
         raw += squares[j]
         # What rounding left of the mean is all the spread that coincident points have.
@@ -195,40 +206,16 @@ cdef inline void centre_cloud(
 
 cdef inline bint load_whole(
     Cloud* cloud, const Shapes* shapes, Py_ssize_t first, int count, const double* weights,
-    const Dimensions* kind,
+    const double* targets, const Dimensions* kind,
 ) noexcept nogil:
     """Load and centre a group. Return whether it is usable as it is: a NaN shows in the sums."""
     load(shapes, first, count, kind, cloud.points)
     centre_cloud(
-        cloud, weights, shapes.landmarks, kind, <Shared*>NULL,
+        cloud, weights, targets, shapes.landmarks, kind, <Shared*>NULL,
         <size_t>shapes.data + (first + count) * shapes.strides[0],
         count * shapes.strides[0] // (shapes.landmarks * shapes.dimensions),
     )
     return cloud.usable == (1u << lane_count()) - 1
-
-
-cdef inline void cross_product(
-    const f64v* points, const double* targets, const double* weights, Py_ssize_t landmarks,
-    const Dimensions* _kind, const Sharing* sharing, f64v factor, size_t ahead, size_t pace,
-    f64v* out,
-) noexcept nogil:
-    """Set `out` to `factor` times the weighted pointsᵀ targets, prefetching as `centre_cloud`."""
-    cdef int m = sizeof(Dimensions), j, k
-    cdef f64v[9] cross
-    cdef f64v value
-    cdef Py_ssize_t i
-    for j in range(m * m):
-        cross[j] = f64_splat(0)
-    for i in range(landmarks):
-        for j in range(m):
-            prefetch(ahead + (i * m + j) * pace)
-            value = points[i * m + j]
-            if weights != NULL:
-                value *= entry(weights, i, sharing)
-            for k in range(m):
-                cross[j * m + k] += value * entry(targets, i * m + k, sharing)
-    for j in range(m * m):
-        out[j] = cross[j] * factor
 
 
 cdef inline void best_turn(

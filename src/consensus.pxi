@@ -21,7 +21,7 @@ cdef bint keep_as(
     for first from 0 <= first < shapes.count by lane_count():
         cloud.points = kept + first // lane_count() * (size + 1)
         count = min(<Py_ssize_t>lane_count(), shapes.count - first)
-        if not load_whole(&cloud, shapes, first, count, weights, kind):
+        if not load_whole(&cloud, shapes, first, count, weights, NULL, kind):
             return False
         cloud.points[size] = f64_splat(1) / cloud.size
     return True
@@ -34,15 +34,21 @@ cdef void add_group(
     cdef int m = sizeof(Dimensions), lane, j, k
     cdef f64v inverse_size = points[landmarks * m], value
     cdef f64v factor = inverse_size if scale else f64_splat(1)
-    cdef f64v[9] cross, scaled
+    cdef f64v[9] sums, cross, scaled
     cdef f64v[3] point
     cdef Turn turn
     cdef Py_ssize_t i
     # Half of the next group is fetched during each pass over this one.
     cdef size_t ahead = <size_t>(points + landmarks * m), pace = sizeof(f64v) // 2
-    cross_product(
-        points, targets, NULL, landmarks, kind, <Shared*>NULL, inverse_size, ahead, pace, cross
-    )
+    for j in range(m * m):
+        sums[j] = f64_splat(0)
+    for i in range(landmarks):
+        for j in range(m):
+            prefetch(ahead + (i * m + j) * pace)
+            for k in range(m):
+                sums[j * m + k] += points[i * m + j] * f64_splat(targets[i * m + k])
+    for j in range(m * m):
+        cross[j] = sums[j] * inverse_size
     best_turn(cross, kind, reflect, &turn)
     for lane in range(count, lane_count()):
         lane_of(&factor, lane)[0] = 0

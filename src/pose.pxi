@@ -7,8 +7,6 @@ from rows cimport add_rows, dot, dots, fix_sign, largest_magnitude
 from scratch cimport Scratch, release, reserve, take
 from symmetric cimport diagonalise, work_items
 
-from numpy import empty
-
 cdef double TIE = 1e-6
 
 
@@ -54,10 +52,13 @@ cdef int turn_to_axes(
 
 
 def pose(double[:, ::1] mean, const double[::1] weights, bint reflect):
-    """Turn `mean` so that its spread falls along the axes, each farthest landmark positive."""
+    """Turn `mean` so that its spread falls along the axes, each farthest landmark positive.
+
+    Return its weighted sum of squares, and the part of that along the last axis.
+    """
     cdef Py_ssize_t p = mean.shape[0], m = mean.shape[1], first = 0, i, j
     cdef int hand
-    cdef double sign
+    cdef double sign, squares = 0, last = 0
     cdef Scratch scratch
     reserve(&scratch, (2 * m * (p + m + 1) + p + work_items(m)) * 8)
     cdef double* rows = <double*>take(&scratch, m * p * 8)
@@ -83,25 +84,28 @@ def pose(double[:, ::1] mean, const double[::1] weights, bint reflect):
             fix_sign(rows + j * p, p, TIE)
             hand *= -1 if memcmp(room, rows + j * p, p * 8) else 1
         for j in range(m):
-            sign = hand if j == m - 1 and not reflect else 1
+            sign, last = hand if j == m - 1 and not reflect else 1, 0
             for i in range(p):
                 mean[i, j] = sign * rows[j * p + i]
+                last += weights[i] * mean[i, j] * mean[i, j]
+            squares += last
     finally:
         release(&scratch)
+    return squares, last
 
 
-def to_tangent(const double[:, :, ::1] shapes, const double[:, ::1] mean):
-    """Project unit shapes onto the plane that touches their sphere in the mean's direction."""
+def to_tangent(const double[:, :, ::1] shapes, const double[:, ::1] mean, double[:, ::1] rows):
+    """Project unit shapes onto the plane that touches their sphere in the mean's direction.
+
+    Each becomes one of `rows`, which may be their own memory.
+    """
     cdef Py_ssize_t size = mean.shape[0] * mean.shape[1], i, j
     cdef const double* pole = &mean[0, 0]
     cdef const double* shape
     cdef double unit = 1 / sqrt(dot(pole, pole, size)), lift
-    result = empty((shapes.shape[0], size))
-    cdef double[:, ::1] rows = result
     with nogil:
         for i in range(shapes.shape[0]):
             shape = &shapes[i, 0, 0]
             lift = (1 - dot(shape, pole, size) * unit) * unit
             for j in range(size):
                 rows[i, j] = shape[j] + lift * pole[j]
-    return result

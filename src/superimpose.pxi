@@ -4,8 +4,8 @@ from cpython.buffer cimport PyBuffer_Release
 from libc.math cimport NAN, isinf, isnan
 from libc.string cimport memset
 
-from scratch cimport Scratch, release, reserve, take
-from simd cimport f64_splat, f64_sqrt, f64v
+from scratch cimport CACHE_LINE, Scratch, release, reserve, take
+from simd cimport f64_splat, f64_sqrt, f64v, prefetch
 
 cdef enum:
     SCALE, DISTANCE, SIZE, MIRROR_GAIN  # rows of the figures
@@ -45,29 +45,31 @@ cdef void fit_group(
     cdef int m = sizeof(Dimensions), j, k
     cdef f64v* points = shape.points
     cdef f64v[9] cross, scaled
-    cdef f64v[3] point, errors, shift, centre
+    cdef f64v[3] point, shift, centre
     cdef f64v[4] figures
-    cdef f64v value, weight, sizes = shape.size * reference.size, scale = f64_splat(1)
+    cdef f64v value, sizes = shape.size * reference.size, scale = f64_splat(1)
+    cdef f64v error = f64_splat(0), square = error
     cdef Turn turn
     cdef Py_ssize_t landmarks = job.shapes.landmarks, i
     first += job.offset
-    cross_product(
-        points, targets, weights, landmarks, kind, sharing, f64_splat(1) / sizes,
-        <size_t>job.aligned.data + first * job.aligned.strides[0], count * job.aligned.itemsize,
-        cross,
-    )
+    cdef size_t ahead = <size_t>job.aligned.data + first * job.aligned.strides[0]
+    cdef size_t pace = count * m * job.aligned.itemsize
+    value = f64_splat(1) / sizes
+    for j in range(m * m):
+        cross[j] = shape.cross[j] * value
     best_turn(cross, kind, job.reflect, &turn)
     if job.scale:
         scale = reference.size / shape.size
         scale *= f64_splat(job.size_ratio) if job.size_ratio else turn.fit
     for k in range(m):
         shift[k] = centre[k] = reference.centre[k]
-        errors[k] = f64_splat(0)
         for j in range(m):
             scaled[j * m + k] = scale * turn.matrix[j * m + k]
             shift[k] -= shape.centre[j] * scaled[j * m + k]
     for i in range(landmarks):
-        weight = entry(weights, i, sharing)
+        prefetch(ahead + i * pace)
+        if pace > CACHE_LINE:
+            prefetch(ahead + i * pace + CACHE_LINE)
         for j in range(m):
             point[j] = points[i * m + j]
         for k in range(m):
@@ -76,10 +78,9 @@ cdef void fit_group(
                 value += point[j] * scaled[j * m + k]
             points[i * m + k] = value + centre[k]
             value -= entry(targets, i * m + k, sharing)
-            errors[k] += weight * value * value
-    for k in range(1, m):
-        errors[0] += errors[k]
-    figures[SCALE], figures[DISTANCE], figures[SIZE] = scale, f64_sqrt(errors[0]), shape.size
+            square = square + value * value if k else value * value
+        error += entry(weights, i, sharing) * square
+    figures[SCALE], figures[DISTANCE], figures[SIZE] = scale, f64_sqrt(error), shape.size
     figures[MIRROR_GAIN] = f64_splat(2) * scale * sizes * turn.mirror
     for j in range(4):
         for k in range(count):
@@ -101,12 +102,12 @@ cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
     cdef double* targets = <double*>take(&scratch, size * 8)
     cdef f64v* weights = <f64v*>take(&scratch, p * sizeof(f64v))
     cdef f64v* blanks = <f64v*>take(&scratch, p * sizeof(f64v))
-    shared = not paired and load_whole(&common, &job.references, 0, 1, job.weights, kind)
+    shared = not paired and load_whole(&common, &job.references, 0, 1, job.weights, NULL, kind)
     for i in range(size if shared else 0):
         targets[i] = lane_of(&common.points[i], 0)[0]
     for first from 0 <= first < job.shapes.count by width:
         count = min(<Py_ssize_t>width, job.shapes.count - first)
-        if shared and load_whole(&shape, &job.shapes, first, count, job.weights, kind):
+        if shared and load_whole(&shape, &job.shapes, first, count, job.weights, targets, kind):
             fit_group(job, first, count, &shape, &common, targets, job.weights, kind, <Shared*>NULL)
         else:
             # Only if the sums show a NaN is the group read again, to look for each.
@@ -120,8 +121,11 @@ cdef Py_ssize_t run(const Job* job, const Dimensions* kind) except -2 nogil:
                 if missing:
                     mask_missing(reference.points, weights, blanks, p, m)
                     mask_missing(shape.points, weights, blanks, p, m)
-                centre_cloud(&reference, <double*>weights, p, kind, <EachLane*>NULL, 0, 0)
-                centre_cloud(&shape, <double*>weights, p, kind, <EachLane*>NULL, 0, 0)
+                centre_cloud(&reference, <double*>weights, NULL, p, kind, <EachLane*>NULL, 0, 0)
+                centre_cloud(
+                    &shape, <double*>weights, <double*>reference.points, p, kind, <EachLane*>NULL,
+                    0, 0,
+                )
                 usable = shape.usable & reference.usable
                 if usable == (1u << width) - 1:
                     break

@@ -1,5 +1,6 @@
 """Shapes and weights as arrays, and errors that name the specimen."""
 
+from math import isnan
 from typing import Any, NoReturn
 
 import numpy as np
@@ -33,6 +34,15 @@ def refuse_infinity(shapes: Array, name: str) -> None:
     """NaN passes, since it marks a missing landmark."""
     if np.isinf(shapes).any():
         refuse_non_finite(np.where(np.isnan(shapes), 0, shapes), name, _place)
+
+
+def refuse_missing(shapes: Array) -> None:
+    if shapes.size and isnan(shapes.min()):
+        specimen, landmark = np.argwhere(np.isnan(shapes).any(axis=2))[0]
+        raise ValueError(
+            f"specimen {specimen}, landmark {landmark} is missing (NaN). A shape model needs every "
+            "landmark: estimate it, or drop that specimen or that landmark."
+        )
 
 
 def as_landmark_weights(data: Any, landmarks: int) -> Doubles:

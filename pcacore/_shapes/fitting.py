@@ -9,7 +9,7 @@ import numpy as np
 from pcacore import _kernels, _pool
 from pcacore._checks import FLOAT32, FLOAT64
 from pcacore._machine import require_memory
-from pcacore._shapes.checks import explain_misfit
+from pcacore._shapes.checks import explain_misfit, refuse_missing
 from pcacore._types import Array, Doubles
 
 _BLOCK_ITEMS = 2**19
@@ -29,7 +29,10 @@ class Rules(NamedTuple):
 
     def sized_to(self, mean: Doubles) -> "Rules":
         """Return the rules that give a whole shape unit size when fitted to a centred `mean`."""
-        squares = sum((self.weights @ np.square(mean)).tolist())
+        return self.sized(sum((self.weights @ np.square(mean)).tolist()))
+
+    def sized(self, squares: float) -> "Rules":
+        """Do as `sized_to` does, given the mean's weighted sum of squares."""
         return Rules(self.weights, self.scale, self.reflect, (squares or 1) ** -0.5)
 
 
@@ -69,17 +72,21 @@ def fit_all(shapes: Array, references: Array, rules: Rules, dtype: np.dtype[Any]
     return out
 
 
-def averaging(shapes: Array, rules: Rules) -> Callable[[Doubles], Doubles]:
-    """Return a function that fits the shapes to a (p, m) mean, and gives their centred mean."""
+def averaging(shapes: Array, rules: Rules, complete: bool) -> Callable[[Doubles], Doubles]:
+    """Return a function that fits the shapes to a (p, m) mean, and gives their centred mean.
+
+    If they have to be `complete`, a missing landmark is refused.
+    """
     n, p, m = shapes.shape
-    if m not in (2, 3):
-        return _averaging_afresh(shapes, rules)
-    require_memory(8 * shapes.size, f"aligning {n} shapes")
-    kept = _kernels.shapes.Centred(n, p, m, rules.weights, rules.scale, rules.reflect)
-    if not all(_in_blocks(lambda a, b: kept.keep(_as_floats(shapes[a:b]), a), shapes)):
-        return _averaging_afresh(shapes, rules)
-    cost = _shape_cost(p, m) / 3
-    return lambda mean: _pool.sum_ranges(partial(kept.add_turned, mean), n, cost, (p, m), _LANES)
+    if m in (2, 3):
+        require_memory(8 * shapes.size, f"aligning {n} shapes")
+        kept = _kernels.shapes.Centred(n, p, m, rules.weights, rules.scale, rules.reflect)
+        if all(_in_blocks(lambda a, b: kept.keep(_as_floats(shapes[a:b]), a), shapes)):
+            job = n, _shape_cost(p, m) / 3, (p, m), _LANES
+            return lambda mean: _pool.sum_ranges(partial(kept.add_turned, mean), *job)
+    if complete:
+        refuse_missing(shapes)
+    return _averaging_afresh(shapes, rules)
 
 
 def _averaging_afresh(shapes: Array, rules: Rules) -> Callable[[Doubles], Doubles]:

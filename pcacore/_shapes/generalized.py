@@ -90,14 +90,14 @@ def generalized_procrustes(
     return align(array, rules, result_type(array))
 
 
-def align(shapes: Array, rules: Rules, dtype: np.dtype[Any]) -> Alignment:
+def align(shapes: Array, rules: Rules, dtype: np.dtype[Any], complete: bool = False) -> Alignment:
     if not len(shapes):
         raise ValueError("shapes has no specimens")
-    mean, n_iter = _settled_mean(shapes, rules, _TOLERANCE[dtype.itemsize])
-    _kernels.shapes.pose(mean, rules.weights, rules.reflect)
-    fits = fit_all(shapes, mean[None], rules.sized_to(mean), dtype)
+    mean, n_iter = _settled_mean(shapes, rules, complete, _TOLERANCE[dtype.itemsize])
+    squares, thickness = _kernels.shapes.pose(mean, rules.weights, rules.reflect)
+    fits = fit_all(shapes, mean[None], rules.sized(squares), dtype)
     if not rules.reflect:
-        warn_of_mirror_images(_mirror_images_in_sample(fits, mean, rules.weights))
+        warn_of_mirror_images(_mirror_images_in_sample(fits, thickness, rules.weights))
     distance, size = fits.figures[1].astype(dtype), fits.figures[2].astype(dtype)
     return Alignment(fits.aligned, mean.astype(dtype, copy=False), distance, size, n_iter)
 
@@ -108,8 +108,10 @@ def _first_mean(p: int, m: int) -> Doubles:
     return random_rows(p, m, 0)
 
 
-def _settled_mean(shapes: Array, rules: Rules, tolerance: float) -> tuple[Doubles, int]:
-    average, mean, move = averaging(shapes, rules), _first_mean(*shapes.shape[1:]), 1.0
+def _settled_mean(
+    shapes: Array, rules: Rules, complete: bool, tolerance: float
+) -> tuple[Doubles, int]:
+    average, mean, move = averaging(shapes, rules, complete), _first_mean(*shapes.shape[1:]), 1.0
     for iteration in range(1, _MOST_ITERATIONS + 1):
         previous, mean = mean, average(mean)
         last_move, move = move, _kernels.shapes.relative_move(mean, previous)
@@ -124,17 +126,20 @@ def _settled_mean(shapes: Array, rules: Rules, tolerance: float) -> tuple[Double
 
 def mirror_images(figures: Doubles) -> Array:
     """Tell from the figures of fits which shapes would fit far better if mirrored."""
+    if not np.count_nonzero(figures[3]):
+        return np.zeros(figures.shape[1], bool)
     scales, distances, sizes, gains = figures
-    if not np.count_nonzero(gains):
-        return np.zeros(len(gains), bool)
     suspect: Array = gains > (1 - _MIRRORED_SHARE**2) * distances**2 + 1e-10 * (scales * sizes) ** 2
     return suspect
 
 
-def _mirror_images_in_sample(fits: Fits, mean: Doubles, weights: Doubles) -> Array:
-    """Many mirror images flatten the mean until it has no hand. A specimen then stands in."""
+def _mirror_images_in_sample(fits: Fits, thickness: float, weights: Doubles) -> Array:
+    """Many mirror images flatten the mean until it has no hand. A specimen then stands in.
+
+    `thickness` is the mean's sum of squares along its shortest axis.
+    """
     distances = fits.figures[1]
-    if weights @ np.square(mean[:, -1]) < distances @ distances / len(distances):
+    if thickness < distances.dot(distances) / len(distances):
         absent = np.isnan(fits.aligned[:, :, 0]).sum(axis=1)
         reference = fits.aligned[np.lexsort((distances, absent))[0]]
         rules = Rules(weights, scale=True, reflect=False, size_ratio=1.0)

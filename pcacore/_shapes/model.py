@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import isnan
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from pcacore import _kernels
 from pcacore._checks import FLOAT64, as_real, is_integer, refuse_non_finite, result_type
 from pcacore._model import Fitting
 from pcacore._pca.model import PCA
-from pcacore._shapes.checks import as_shapes
+from pcacore._shapes.checks import as_shapes, refuse_missing
 from pcacore._shapes.fitting import Rules, fit_all
 from pcacore._shapes.generalized import (
     Alignment,
@@ -99,7 +98,7 @@ class ShapeModel(Fitting[ShapeFit]):
         -------
         self
         """
-        array = _complete(as_shapes(shapes, single=False))
+        array = as_shapes(shapes, single=False)
         n, p, m = array.shape
         # Position, size and rotation each take their dimensions from a shape.
         freedom = p * m - m - 1 - m * (m - 1) // 2 if p > m else p * (p - 1) // 2 - 1
@@ -107,8 +106,15 @@ class ShapeModel(Fitting[ShapeFit]):
             raise ValueError(
                 f"a shape model needs at least 2 specimens and 3 landmarks, not {n} and {p}"
             )
-        alignment = align(array, Rules(np.ones(p)), FLOAT64)
-        tangent = _kernels.shapes.to_tangent(alignment.aligned, alignment.mean)
+        alignment = rounded = align(array, Rules(np.ones(p)), FLOAT64, complete=True)
+        if (dtype := result_type(array)) == FLOAT64:
+            tangent = np.empty((n, p * m))
+        else:
+            parts = alignment.aligned, alignment.mean, alignment.distance, alignment.centroid_size
+            aligned, mean, distance, size = [part.astype(dtype) for part in parts]
+            rounded = Alignment(aligned, mean, distance, size, alignment.n_iter)
+            tangent = alignment.aligned.reshape(n, -1)  # only the rounded copy is kept
+        _kernels.shapes.to_tangent(alignment.aligned, alignment.mean, tangent)
         if alignment.distance.max() < _LEAST_DEVIATION:
             tangent[:] = tangent[0]  # copies of one shape: rounding error gets no share of variance
         wanted = min(n - 1, freedom) if self.n_components is None else self.n_components
@@ -117,10 +123,6 @@ class ShapeModel(Fitting[ShapeFit]):
             rank = int((pca.explained_variance_ > _LEAST_DEVIATION**2).sum())
             if rank < pca.n_components_:
                 pca = PCA(max(rank, 1)).fit(tangent)
-        dtype = result_type(array)
-        parts = alignment.aligned, alignment.mean, alignment.distance, alignment.centroid_size
-        aligned, mean, distance, size = [part.astype(dtype, copy=False) for part in parts]
-        rounded = Alignment(aligned, mean, distance, size, alignment.n_iter)
         self._result = ShapeFit(pca, alignment.mean, rounded)
         return self
 
@@ -141,11 +143,14 @@ class ShapeModel(Fitting[ShapeFit]):
                 f"shapes has (landmarks, dimensions) = {given.shape[-2:]}, but this model was "
                 f"fitted to {pole.shape}"
             )
-        batch = _complete(given if given.ndim == 3 else given[None])
+        batch = given if given.ndim == 3 else given[None]
+        refuse_missing(batch)
         fits = fit_all(batch, pole[None], Rules(np.ones(len(pole))).sized_to(pole), FLOAT64)
         if warn:
             warn_of_mirror_images(mirror_images(fits.figures))
-        return _kernels.shapes.to_tangent(fits.aligned, pole), given
+        tangent = fits.aligned.reshape(len(batch), pole.size)
+        _kernels.shapes.to_tangent(fits.aligned, pole, tangent)
+        return tangent, given
 
     def transform(self, shapes: ArrayLike) -> Array:
         """Align shapes to the model's mean, and score them.
@@ -236,13 +241,3 @@ class ShapeModel(Fitting[ShapeFit]):
         """
         tangent, given = self._tangent(shapes)
         return self._fit.pca.error_curve(tangent).astype(result_type(given), copy=False)
-
-
-def _complete(shapes: Array) -> Array:
-    if shapes.size and isnan(shapes.min()):
-        specimen, landmark = np.argwhere(np.isnan(shapes).any(axis=2))[0]
-        raise ValueError(
-            f"specimen {specimen}, landmark {landmark} is missing (NaN). A shape model needs every "
-            "landmark: estimate it, or drop that specimen or that landmark."
-        )
-    return shapes
