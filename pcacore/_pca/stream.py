@@ -77,11 +77,13 @@ class Stream:
         enough = max(_LEAST_BATCH, _LEAST_ITEMS // self.width, 0 if self.sums else self.width)
         if isinstance(data, Compressed) and n < min(_LEAST_SPARSE_BATCH, enough):
             data = data.dense_rows(0, n)
-        if not isinstance(data, np.ndarray) or n >= enough or not _can_wait(data):
+        if not isinstance(data, np.ndarray) or n >= enough:
             return longer._summing(data, weights)
+        if not _can_wait(rows := data.copy("K")):
+            return longer._summing(rows, weights)
         if self.held and self.held[0].rows.dtype != data.dtype:
             longer = longer.settled()  # no common dtype holds every pair exactly
-        longer.held += (Batch(data.copy(), None if weights is None else weights.copy()),)
+        longer.held += (Batch(rows, None if weights is None else weights.copy()),)
         longer.n_held += n
         if len(longer.held) > _MOST_HELD_BATCHES:
             longer.held = (longer.held_batch(),)
@@ -89,6 +91,8 @@ class Stream:
 
     def held_batch(self) -> Batch:
         """Return the held rows as one batch."""
+        if len(self.held) == 1:
+            return self.held[0]
         rows = np.concatenate([batch.rows for batch in self.held])
         if all(batch.weights is None for batch in self.held):
             return Batch(rows, None)
@@ -121,4 +125,7 @@ def _can_wait(rows: Array) -> bool:
     """Whether nothing in `rows` could make a later batch, or saving, fail."""
     if rows.dtype.kind != "f":
         return True
-    return rows.itemsize <= 8 and float(np.abs(rows).max()) < _LARGEST_HELD
+    # Unlike min and max, these two have no fixed cost to speak of. They stop at a NaN.
+    values = rows.ravel("K")
+    least, greatest = values.item(values.argmin()), values.item(values.argmax())
+    return rows.itemsize <= 8 and -_LARGEST_HELD < least <= greatest < _LARGEST_HELD

@@ -13,12 +13,14 @@ class Gallery:
 
     def __init__(self, scores: Array, labels: Array, by_mean: bool) -> None:
         self.scores, self.labels, self.by_mean = scores.astype(np.float64), labels, by_mean
-        points, self._names = self.scores, labels
-        if by_mean:
-            sums = np.zeros((len(self.classes), scores.shape[1]))
-            np.add.at(sums, self.codes, self.scores)
-            points, self._names = sums / np.bincount(self.codes)[:, None], self.classes
-        self._index = ExactIndex(points)
+
+    @cached_property
+    def _index(self) -> ExactIndex:
+        if not self.by_mean:
+            return ExactIndex(self.scores)
+        sums = np.zeros((len(self.classes), self.scores.shape[1]))
+        np.add.at(sums, self.codes, self.scores)
+        return ExactIndex(sums / np.bincount(self.codes)[:, None])
 
     @cached_property
     def _encoded(self) -> tuple[Array, Array]:
@@ -35,4 +37,5 @@ class Gallery:
     def nearest(self, scores: Array) -> tuple[Array, Array]:
         """Return the label of each row's match, and the distance to it."""
         distances, indices = self._index.search(scores, 1)
-        return self._names[indices[:, 0]], distances[:, 0]
+        names = self.classes if self.by_mean else self.labels
+        return names[indices[:, 0]], distances[:, 0]

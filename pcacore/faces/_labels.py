@@ -20,7 +20,7 @@ def as_labels(labels: Any, count: int, name: str = "labels") -> Array:
     A lone label stands for all `count` samples only if `count` is 1.
     """
     require_memory(8 * count, f"labelling {count} samples")
-    if isinstance(labels, np.ndarray) and np.any(mask := getattr(labels, "mask", False)):
+    if isinstance(labels, np.ndarray) and np.count_nonzero(mask := getattr(labels, "mask", 0)):
         raise ValueError(f"{name} is masked at label {np.argmax(mask)}; fill or drop it first")
     # NumPy would turn [1, "ann"] into text, and a huge integer into a float.
     array = np.array(labels) if hasattr(labels, "dtype") else np.array(labels, dtype=object)

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal
-
-import numpy as np
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from pcacore._checks import as_real, refuse_non_finite
 from pcacore._errors import TooLargeError
@@ -14,6 +11,8 @@ from pcacore._types import Array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+_Result = TypeVar("_Result")
 
 
 def band_place(index: tuple[int, ...]) -> str:
@@ -46,14 +45,13 @@ def as_sample(image: ArrayLike) -> Array:
 
 def pixel_order(array: Array) -> Literal["C", "F"]:
     """Return the order in which listing the pixels needs no copy."""
-    return "F" if np.isfortran(array) else "C"
+    return "F" if array.flags.fnc else "C"
 
 
-@contextmanager
-def pixel_rows(array: Array) -> Iterator[Array]:
-    """Give a row for each pixel, and restate a complaint about NaN in the image's own axes."""
+def on_pixels(work: Callable[[Array], _Result], array: Array) -> _Result:
+    """Return `work` of a row for each pixel, and name a NaN's place in the image's own axes."""
     try:
-        yield array.reshape(-1, array.shape[-1], order=pixel_order(array))
+        return work(array.reshape(-1, array.shape[-1], order=pixel_order(array)))
     except TooLargeError:
         raise
     except ValueError:

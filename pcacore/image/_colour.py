@@ -14,7 +14,7 @@ from pcacore._model import Fitting
 from pcacore._pca.model import PCA
 from pcacore._pca.options import require_room_for_scores
 from pcacore._types import Array, Doubles
-from pcacore.image._bands import as_bands, as_sample, pixel_order, pixel_rows
+from pcacore.image._bands import as_bands, as_sample, on_pixels, pixel_order
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -84,8 +84,7 @@ class ColorKLT(Fitting[ColorFit]):
         """
         array = as_sample(image)
         axes = self._fixed_axes(array.shape[-1])
-        with pixel_rows(array) as pixels:
-            pca = PCA(self.n_components if axes is None else None).fit(pixels)
+        pca = on_pixels(PCA(self.n_components if axes is None else None).fit, array)
         self._result = ColorFit(pca, axes)
         return self
 
@@ -125,7 +124,7 @@ class ColorKLT(Fitting[ColorFit]):
 
     @property
     def n_bands_(self) -> int:
-        return len(self.mean_)
+        return self._fit.pca.components_.shape[1]
 
     def _along_axes(self, variances: Array) -> Array:
         """Any axis takes from each principal variance by its squared cosine with that axis."""
@@ -162,7 +161,7 @@ class ColorKLT(Fitting[ColorFit]):
         """
         array = as_bands(image)
         require_room_for_scores(array, self.n_components)
-        return self.fit(array).transform(array)
+        return self.fit(array)._map(array, inverse=False)
 
     def inverse_transform(self, image: ArrayLike) -> Array:
         """Rebuild the bands. A fixed basis that drops channels needs a fit, to know how many.
@@ -187,11 +186,11 @@ class ColorKLT(Fitting[ColorFit]):
             if given != expected:
                 what = f"keeps {expected} channels" if inverse else f"has {expected} bands"
                 raise ValueError(f"image has shape {array.shape}, but this ColorKLT {what}")
-        with pixel_rows(array) as pixels:
-            if axes is None:
-                pca = self._fit.pca
-                rows = (pca.inverse_transform if inverse else pca.transform)(pixels)
-            else:
-                dtype = result_type(array)
-                rows = AffineMap(axes.astype(dtype), not inverse, None, None, dtype).apply(pixels)
+        if axes is None:
+            pca = self._fit.pca
+            rows = on_pixels(pca.inverse_transform if inverse else pca.transform, array)
+        else:
+            dtype = result_type(array)
+            fixed = AffineMap(axes.astype(dtype), not inverse, None, None, dtype)
+            rows = on_pixels(fixed.apply, array)
         return rows.reshape(*array.shape[:-1], rows.shape[1], order=pixel_order(array))

@@ -10,7 +10,7 @@ import numpy as np
 from pcacore._machine import require_memory
 from pcacore._pca.model import PCA
 from pcacore._types import Array, Doubles
-from pcacore.image._bands import as_sample, band_place, pixel_rows
+from pcacore.image._bands import as_sample, band_place, on_pixels
 from pcacore.image._colour import BASES, fixed_basis
 
 if TYPE_CHECKING:
@@ -54,8 +54,7 @@ def compare_color_spaces(image: ArrayLike) -> dict[str, ChannelStatistics]:
         raise ValueError(f"image needs at least 2 bands to compare, but has shape {array.shape}")
     if bands == 3:
         require_memory(32 * array.size, "the image in HSI", "Pass a sample of its pixels.")
-    with pixel_rows(array) as pixels:
-        pca = PCA().fit(pixels)
+    pca = on_pixels(PCA().fit, array)
     spaces = {"rgb" if bands == 3 else "bands": _statistics(pca, np.eye(bands))}
     if bands == 3:
         spaces["hsi"] = _statistics(PCA().fit(_hsi(array)), np.eye(3))
