@@ -14,6 +14,7 @@ import numpy as np
 
 from pcacore import _kernels, _pool
 from pcacore._linalg import products
+from pcacore._linalg.basis import squared_lengths
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.frame import OFFSET, ORIGIN, SCALE
 from pcacore._linalg.sparse_costs import BAND_ITEMS, LINE_COST, pass_cost, square_costs, term_cost
@@ -66,8 +67,8 @@ class FramedSparse:
     @property
     def cancelled(self) -> float:
         """The squared norm of what centres the sparse columns."""
-        rows, columns = self._factors
-        return float(np.square(rows[1]).sum() * np.square(columns[1]).sum())
+        rows, columns = (squared_lengths(side[1:])[0] for side in self._factors)
+        return float(rows * columns)
 
     def _part(self, start: int, stop: int, of_columns: bool, matrix: Compressed) -> FramedSparse:
         """Return some rows or columns of C, given those of X."""

@@ -12,7 +12,8 @@ from pcacore._machine import require_memory
 from pcacore._shapes.checks import explain_misfit, refuse_missing
 from pcacore._types import Array, Doubles
 
-_BLOCK_ITEMS = 2**19
+# Of shapes that are converted at a time, and that go to LAPACK with several temporaries each.
+_BLOCK_ITEMS, _LAPACK_ITEMS = 2**19, 2**16
 # Pieces start at a multiple of every vector width, so a shape's lane-mates never change.
 _LANES = 8
 
@@ -65,7 +66,7 @@ def fit_all(shapes: Array, references: Array, rules: Rules, dtype: np.dtype[Any]
             explain_misfit(block[refused], target, rules.weights, start + refused)
 
     if m not in (2, 3):
-        for piece in _pool.split(0, n, 1 + shapes.size // _BLOCK_ITEMS):
+        for piece in _pool.split(0, n, 1 + shapes.size // _LAPACK_ITEMS):
             fit(*piece)
     elif n:
         _in_blocks(fit, shapes)

@@ -66,7 +66,7 @@ class ImageFormat:
         stack, single = as_stack(images, name, plain=self.shape[1] in (3, 4))
         if stack.shape[1:] != self.shape:
             self._refuse_size(stack.shape[single:], name)
-        require_memory(32 * len(stack), f"measuring {len(stack)} images", "Pass fewer at a time.")
+        require_memory(32 * len(stack), "measuring the images", "Pass fewer at a time.")
         if len(stack):
             self._check_range(stack, name)
         return stack, single
@@ -88,11 +88,12 @@ class ImageFormat:
 
     def _check_range(self, stack: Array, name: str) -> None:
         deep = self.peak > 255 * _OTHER_RANGE
-        trained = f"this model was trained on values up to {self.peak:g}"
-        if stack.dtype == np.uint8 and self.ceiling >= 255:
-            if deep and stack.min() < stack.max():
-                raise ValueError(f"{name} holds bytes, in 0-255, but {trained}. Rescale them.")
+        are_bytes = stack.dtype.char == "B" and self.ceiling >= 255
+        if are_bytes and not (deep and stack.min() < stack.max()):
             return
+        trained = f"this model was trained on values up to {self.peak:g}"
+        if are_bytes:
+            raise ValueError(f"{name} holds bytes, in 0-255, but {trained}. Rescale them.")
         lows, highs = _extremes(stack, name)
         bright = highs > self.ceiling
         if bright.any():
