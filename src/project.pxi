@@ -8,24 +8,29 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from scratch cimport CACHE_LINE, Scratch, release, reserve, take
-from simd cimport add_widened, broadcast, clear, f32v, f64v, lanes, real, realv
+from simd cimport add_widened, broadcast, clear, f32v, f64v, lanes, prefetch, real, realv
 
 cdef enum:
     GROUP = 4  # vectors summed at a time
+    LEAD = 24  # entries whose rows are fetched ahead, since a large table is not in cache
 
 
 cdef inline void add_group(
     const index* indices, const real* values, Py_ssize_t count, const realv* table,
-    Py_ssize_t width, int vectors, double* out,
+    Py_ssize_t width, Py_ssize_t lead, int vectors, double* out,
 ) noexcept nogil:
     cdef realv sums[GROUP]
     cdef realv value
     cdef const realv* row
     cdef Py_ssize_t i
+    cdef size_t ahead
     cdef int v
     for v in range(vectors):
         clear(&sums[v])
     for i in range(count):
+        ahead = <size_t>(<const real*>table + indices[i + lead] * width)
+        prefetch(ahead)
+        prefetch(ahead + vectors * sizeof(realv) - 1)
         broadcast(&value, values + i)
         row = <const realv*>(<const real*>table + indices[i] * width)
         for v in range(vectors):
@@ -36,27 +41,28 @@ cdef inline void add_group(
 
 cdef inline void add_rows(
     const index* indices, const real* values, Py_ssize_t count, const realv* table,
-    Py_ssize_t width, double* out,
+    Py_ssize_t width, Py_ssize_t lead, double* out,
 ) noexcept nogil:
     cdef Py_ssize_t left = width
     cdef int each = lanes(table)
     while left > (GROUP - 1) * each:
-        add_group(indices, values, count, table, width, GROUP, out)
+        add_group(indices, values, count, table, width, lead, GROUP, out)
         table, out, left = table + GROUP, out + GROUP * each, left - GROUP * each
     # Literal counts keep the sums in registers.
     if left > 2 * each:
-        add_group(indices, values, count, table, width, 3, out)
+        add_group(indices, values, count, table, width, lead, 3, out)
     elif left > each:
-        add_group(indices, values, count, table, width, 2, out)
+        add_group(indices, values, count, table, width, lead, 2, out)
     elif left > 0:
-        add_group(indices, values, count, table, width, 1, out)
+        add_group(indices, values, count, table, width, lead, 1, out)
 
 
 cdef int project_lines(
     const Compressed* matrix, const real* kind, const realv* rows, Py_ssize_t width,
     const double* base, Py_ssize_t start, Py_ssize_t stop, char* out, bint narrow,
 ) except -1 nogil:
-    cdef Py_ssize_t line, at, end, count, v
+    cdef Py_ssize_t line, at, end, count, v, lead, last = item(matrix.starts, stop)
+    cdef const void* indices = matrix.indices.data
     cdef const real* values
     cdef Window window
     cdef Scratch scratch
@@ -67,11 +73,12 @@ cdef int project_lines(
         at, end = item(matrix.starts, line), item(matrix.starts, line + 1)
         while at < end:
             count = min(end - at, <Py_ssize_t>PIECE)
+            lead = min(<Py_ssize_t>LEAD, last - at - count)
             values = values_at(matrix, &window, at, count, kind)
             if matrix.indices.wide:
-                add_rows(<const int64_t*>matrix.indices.data + at, values, count, rows, width, y)
+                add_rows(<const int64_t*>indices + at, values, count, rows, width, lead, y)
             else:
-                add_rows(<const int32_t*>matrix.indices.data + at, values, count, rows, width, y)
+                add_rows(<const int32_t*>indices + at, values, count, rows, width, lead, y)
             at += count
         if narrow:
             for v in range(width):

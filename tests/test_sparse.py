@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import pcacore
-from pcacore import PCA
+from pcacore import PCA, _kernels
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.sparse import FramedSparse
 from pcacore._linalg.sparse_rows import SparseProjection
@@ -226,6 +226,26 @@ def test_a_damaged_matrix_is_refused(name, place, value):
     getattr(X, name)[place] = value
     with pytest.raises(ValueError, match="damaged: row 3"):
         PCA(2).fit(X)
+
+
+@given(
+    lines=st.lists(st.lists(st.integers(-1, 12), max_size=5), min_size=1, max_size=12),
+    tidy=st.sets(st.sampled_from(["sorted", "inside"])),
+    index=st.sampled_from([np.int32, np.int64]),
+)
+def test_faults_are_those_of_the_single_lines(isa, lines, tidy, index):
+    if "inside" in tidy:
+        lines = [[i % 12 for i in line] for line in lines]
+    if "sorted" in tidy:
+        lines = [sorted(set(line)) for line in lines]
+    starts = np.cumsum([0, *map(len, lines)]).astype(index)
+    indices = np.array([i for line in lines for i in line], index)
+    found = _kernels.sparse.Lines(starts, indices, np.ones(len(indices)), 12)
+    for first in range(len(lines)):
+        damaged, unsorted = found.faults(first, len(lines))
+        outside = [n for n, line in enumerate(lines) if n >= first and {-1, 12} & set(line)]
+        assert damaged == [*outside, -1][0]
+        assert unsorted == any(line != sorted(set(line)) for line in lines[first:])
 
 
 def test_what_sparse_data_cannot_do():
