@@ -31,8 +31,9 @@ def measure(call: Call) -> tuple[float, float]:
     gc.collect()
     LIBC.malloc_trim(0)
     memory = peak_growth_here(call)[0]
-    times = [timeit.timeit(call, number=1)]
+    times: list[float] = []
     while sum(times) < SECONDS_OF_REPEATS:
+        LIBC.malloc_trim(0)  # or a small result could land in pages that an earlier job left
         times.append(timeit.timeit(call, number=1))
     return min(times), max(memory, LEAST_BYTES)
 
