@@ -124,7 +124,7 @@ class ColorKLT(Fitting[ColorFit]):
 
     @property
     def n_bands_(self) -> int:
-        return self._fit.pca.components_.shape[1]
+        return len(self._fit.pca.components_[0])
 
     def _along_axes(self, variances: Array) -> Array:
         """Any axis takes from each principal variance by its squared cosine with that axis."""
