@@ -11,7 +11,7 @@ from pcacore._types import Array, Doubles, Typed
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
-_LARGEST = {dtype: float(np.finfo(dtype).max) for dtype in (FLOAT32, FLOAT64)}
+LARGEST = {dtype: float(np.finfo(dtype).max) for dtype in (FLOAT32, FLOAT64)}
 _SCAN_ITEMS = 2**20
 _MOST_WEIGHT = 1e15
 _PLAIN_TYPES = "dfe?bBhHiIlLqQ"
@@ -176,12 +176,3 @@ def explain_non_finite(array: Typed, result: Array, name: str) -> NoReturn:
         refuse_non_finite(array, name)
     row = _first(~np.isfinite(result))[0]
     raise ValueError(f"row {row} of {name} is too large: its result overflows {result.dtype}")
-
-
-def finite_result(values: Array, array: Typed, name: str = "X") -> Array:
-    """Return a value for each row of `array` in its result type, or raise if one overflows."""
-    dtype = result_type(array)
-    if np.abs(values).max(initial=0) <= _LARGEST[dtype]:
-        return values.astype(dtype, copy=False)
-    with np.errstate(over="ignore"):
-        explain_non_finite(array, values.astype(dtype), name)

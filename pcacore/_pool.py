@@ -148,6 +148,11 @@ def steps(start: int, stop: int, item_cost: float, unit: int = 1) -> list[tuple[
     return split(start, stop, 1 + (stop - start) * item_cost / _LONGEST_STEP, unit)
 
 
+def is_inline(cost: float) -> bool:
+    """Whether a job is best done in one piece, by the caller."""
+    return cost < 2 * SMALLEST_TASK or (cost < _LONGEST_STEP and thread_count() == 1)
+
+
 def map_ranges(
     work: Callable[[int, int], _Result],
     count: int,
@@ -161,7 +166,7 @@ def map_ranges(
     """
     cost = count * item_cost
     parts = 1 + count // longest if longest else 1
-    if cost < 2 * SMALLEST_TASK and parts == 1:
+    if parts == 1 and is_inline(cost):
         return [work(0, count)]
     wanted = min(cost / SMALLEST_TASK, thread_count() * TASKS_PER_THREAD)
     pieces = split(0, count, max(parts, wanted, cost / _LONGEST_STEP), unit)
@@ -185,7 +190,7 @@ def sum_ranges(
     """Return the total that ``add(start, stop, total)`` builds over ``range(count)``."""
     total = np.zeros(shape)
     cost = count * item_cost
-    if cost < 2 * SMALLEST_TASK:
+    if is_inline(cost):
         add(0, count, total)
         return total
     # Each task has a total of its own, which must be cheap beside its work and small in memory.

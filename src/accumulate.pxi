@@ -114,7 +114,7 @@ cdef inline void add_panels(
     """Add a block, whose strides `tile` holds, times the strips from `first_step` on."""
     cdef Py_ssize_t stride = ceil_div(steps, ceil_div(steps, TILE_DEPTH)), step, strip, width, group
     cdef int per_strip = STRIP_BYTES // sizeof(realv) * lanes(kind)
-    tile.right_strip = right.stride
+    tile.right_strip, tile.right_step = right.stride, STRIP_BYTES
     for step from 0 <= step < steps by stride:
         tile.steps, strip = min(stride, steps - step), 0
         while strip < right.count:

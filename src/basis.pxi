@@ -1,8 +1,22 @@
 # Orthonormal rows and their signs.
 
-from libc.math cimport sqrt
+from orthonormal cimport orthonormalise, scramble, to_unit_length
+from rows cimport fix_sign, project_out
 
-from rows cimport dot, fix_sign, project_out, rescale
+
+def fill_at_random(double[:, ::1] rows, Py_ssize_t salt):
+    """Fill the rows with numbers between -1 and 1, which depend only on their place and `salt`."""
+    if rows.shape[0] and rows.shape[1]:
+        with nogil:
+            scramble(&rows[0, 0], rows.shape[0] * rows.shape[1], salt)
+
+
+def orthonormalize(double[:, ::1] rows, Py_ssize_t start):
+    """Extend `start` orthonormal rows to all, replacing dependent ones. False if that fails."""
+    cdef bint done
+    with nogil:
+        done = orthonormalise(&rows[0, 0], start, rows.shape[0], rows.shape[1])
+    return done
 
 
 def gram_schmidt(double[:, ::1] rows, double[::1] lengths):
@@ -13,8 +27,7 @@ def gram_schmidt(double[:, ::1] rows, double[::1] lengths):
         for i in range(rows.shape[0]):
             row = &rows[i, 0]
             project_out(row, &rows[0, 0], i, size)
-            lengths[i] = sqrt(dot(row, row, size))
-            rescale(row, 1 / lengths[i] if lengths[i] > 0 else 0, size)
+            lengths[i] = to_unit_length(row, size)
 
 
 def fix_signs(double[:, ::1] rows, double tie):

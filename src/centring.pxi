@@ -1,68 +1,99 @@
 # Column moments, and moving them from a provisional origin to the mean.
 
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from matrix cimport Matrix, read, reads_by_row, transposed
 from rows cimport dot
-from scratch cimport Scratch, release, reserve, take
+from scratch cimport Scratch, aligned, release, reserve, take
+from simd cimport STRIP_BYTES, f64_splat, f64v
+from strips cimport Strips, pack, strip_rows, strips_for
 
 cdef enum:
     MOMENT_ITEMS = 2048
+    LONGEST_DOT = 1024
+    LONGEST_PACKED = 96  # longer contiguous columns are summed by dot products
     MOMENT_ROWS = 4096  # summed on their own before they join the total, to limit rounding
+
+
+cdef inline void add_lines(
+    const double* lines, Py_ssize_t pitch, Py_ssize_t count, const double* roots, double* sums,
+    double* squares,
+) noexcept nogil:
+    """Add a vector from each line. A value read has one root of its weight; a sum needs two."""
+    cdef f64v total = f64_splat(0), squared = f64_splat(0), value
+    cdef Py_ssize_t i
+    for i in range(count):
+        value = (<const f64v*>(lines + i * pitch))[0]
+        total += value * f64_splat(roots[i])
+        squared += value * value
+    (<f64v*>sums)[0] += total
+    (<f64v*>squares)[0] += squared
 
 
 cdef void sum_columns(
     const Matrix* matrix, Range rows, double* sums, double* squares
 ) noexcept nogil:
+    """Add to `sums` and `squares`, each of which has room for a vector after the last column."""
     cdef Matrix columns = transposed(matrix)
-    cdef double[MOMENT_ITEMS] block
-    cdef double[MOMENT_ITEMS] roots  # a value read has one root of its weight, and a sum needs two
-    cdef Py_ssize_t width = min(matrix.columns, <Py_ssize_t>MOMENT_ITEMS // 4), at, i, j
-    cdef Py_ssize_t height = MOMENT_ITEMS // width // 4 * 4, row = rows.start, count, filled
-    cdef double a, b, c, d
-    if not reads_by_row(matrix):
-        height = MOMENT_ITEMS // 2
-    for i in range(min(height, rows.stop - rows.start + 3)):
-        roots[i] = 1
-    while row < rows.stop:
+    cdef double[MOMENT_ITEMS + 16] room
+    cdef double* block = <double*>aligned(room)
+    cdef double[LONGEST_DOT] ones
+    cdef bint by_row = reads_by_row(matrix)
+    cdef bint by_dots = not by_row and rows.stop - rows.start > LONGEST_PACKED
+    cdef Py_ssize_t height = LONGEST_PACKED, width, row, count, at, filled, j
+    cdef int step = sizeof(f64v) // 8, per_strip = strip_rows(sums)
+    cdef const double* roots = &ones[0]
+    cdef Strips strips
+    if by_row:
+        height = min(max(MOMENT_ITEMS // (matrix.columns + 8), 16), 64)
+    elif by_dots:
+        height = LONGEST_DOT
+    height = min(height, rows.stop - rows.start)
+    for j in range(height):
+        ones[j] = 1
+    for row from rows.start <= row < rows.stop by height:
         count = min(height, rows.stop - row)
         if matrix.roots != NULL:
-            memcpy(roots, matrix.roots + row, count * 8)
-        if reads_by_row(matrix):
-            for at from 0 <= at < matrix.columns by width:
-                filled = min(width, matrix.columns - at)
-                read(matrix, row, count, at, filled, &block[0], width)
-                memset(&block[count * width], 0, (-count & 3) * width * 8)
-                for i in range(0, count, 4):
-                    for j in range(filled):
-                        a, b = block[i * width + j], block[(i + 1) * width + j]
-                        c, d = block[(i + 2) * width + j], block[(i + 3) * width + j]
-                        sums[at + j] += (a * roots[i] + b * roots[i + 1]) + (
-                            c * roots[i + 2] + d * roots[i + 3]
-                        )
-                        squares[at + j] += (a * a + b * b) + (c * c + d * d)
-        else:
+            roots = matrix.roots + row
+        if by_dots:
             for j in range(matrix.columns):
-                read(&columns, j, 1, row, count, &block[0], 0)
+                read(&columns, j, 1, row, count, block, 0)
                 sums[j] += dot(block, roots, count)
                 squares[j] += dot(block, block, count)
-        row += count
+            continue
+        strips = strips_for(sums, 0, count)
+        strips.data = <char*>block
+        width = MOMENT_ITEMS * 8 // strips.stride * per_strip
+        for at from 0 <= at < matrix.columns by width:
+            filled = min(width, matrix.columns - at)
+            if by_row:
+                read(matrix, row, count, at, filled, block, filled)
+                memset(&block[count * filled], 0, 64)
+                strips.stride, strips.step = STRIP_BYTES, filled * 8
+            else:
+                pack(&columns, at, filled, row, count, sums, &strips)
+            for j from 0 <= j < filled by step:
+                add_lines(
+                    <double*>(strips.data + j // per_strip * strips.stride) + j % per_strip,
+                    strips.step // 8, count, roots, sums + at + j, squares + at + j,
+                )
 
 
 def add_moments(Reader reader not None, Py_ssize_t start, Py_ssize_t stop, double[:, ::1] out):
     """Add each column's sum to out[0] and its sum of squares to out[1], over rows start to stop."""
-    cdef Py_ssize_t width = reader.columns, row, i
+    cdef Py_ssize_t width = reader.columns, pitch = width + 8, row, i
     cdef Scratch scratch
-    reserve(&scratch, 2 * width * 8)
+    reserve(&scratch, 2 * pitch * 8)
     cdef double* part = <double*>take(&scratch, 0)
     with nogil:
         for row from start <= row < stop by MOMENT_ROWS:
-            memset(part, 0, 2 * width * 8)
+            memset(part, 0, 2 * pitch * 8)
             sum_columns(
-                &reader.matrix, Range(row, min(row + MOMENT_ROWS, stop)), part, part + width
+                &reader.matrix, Range(row, min(row + MOMENT_ROWS, stop)), part, part + pitch
             )
-            for i in range(2 * width):
-                (&out[0, 0])[i] += part[i]
+            for i in range(width):
+                out[0, i] += part[i]
+                out[1, i] += part[pitch + i]
     release(&scratch)
 
 

@@ -124,7 +124,8 @@ cdef separate_void add_block(
             width = 2
         tile = Tile(
             <const char*>block, row_bytes, sizeof(real),
-            <const char*>(packed + strip * size * strip_items), size * STRIP_BYTES, size, 0, 0,
+            <const char*>(packed + strip * size * strip_items), size * STRIP_BYTES, STRIP_BYTES,
+            size, 0, 0,
         )
         if width == TILE_STRIPS:
             score_panel(tile, <AllStrips*>NULL, count, &plan, scores)
@@ -138,8 +139,8 @@ cdef separate_void add_block(
                 function, totals - pitch + strip * strip_items + v * lanes(scores),
             )
         tile = Tile(
-            NULL, sizeof(real), row_bytes, <const char*>scores, TILE_DEPTH * STRIP_BYTES, count,
-            <size_t>block, 0,
+            NULL, sizeof(real), row_bytes, <const char*>scores, TILE_DEPTH * STRIP_BYTES,
+            STRIP_BYTES, count, <size_t>block, 0,
         )
         for row from 0 <= row < size by TILE_ROWS:
             tile.left = <const char*>(block + row)

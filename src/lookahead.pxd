@@ -48,8 +48,12 @@ cdef inline Lookahead stretch_ahead(
 
 cdef inline void share_with(Lookahead* plan, Tile* tile) noexcept nogil:
     """Give a tile the next stretch to fetch."""
+    share_among(plan, tile, 1)
+
+
+cdef inline void share_among(Lookahead* plan, Tile* tile, Py_ssize_t tiles) noexcept nogil:
     tile.ahead, tile.pace = plan.line + plan.done, plan.pace
-    plan.done += plan.pace * tile.steps
+    plan.done += plan.pace * tile.steps * tiles
     if plan.done >= plan.line_bytes:
         plan.done, plan.lines = 0, plan.lines - 1
         if plan.lines > 0:

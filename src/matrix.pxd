@@ -10,15 +10,18 @@ from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
 from libc.stdlib cimport llabs
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from simd cimport broadcast, clear, code_t, f32v, f64v, lanes, prefetch, real, realv
+from scratch cimport CACHE_LINE, aligned
+from simd cimport broadcast, code_t, f32v, f64v, lanes, prefetch, real, realv, u64v
+from stored cimport Flag, Half, extended, has_spilled, load, shifted, stored, working
 
 cdef enum:
     GATHER_ITEMS = 1024
     LONGEST_SHORT_LINE = 31  # up to this, a loop made for long lines is mostly overhead
     SHORTEST_LINE = 8      # below this, walking the long axis beats walking the contiguous one
     PREFETCH_BYTES = 2048
+    BAND = 8               # lines that share each load of the frame
 
 cdef struct Matrix:
     const char* data
@@ -30,34 +33,6 @@ cdef struct Matrix:
     const void* frame      # NULL, or origins, scales and offsets in the working type
     const double* roots    # NULL, or a factor for each sample: the square root of its weight
     bint features_are_rows
-
-cdef struct Half:
-    uint16_t bits
-
-cdef struct Flag:
-    uint8_t byte
-
-ctypedef long double extended
-
-ctypedef fused stored:
-    Flag
-    uint8_t
-    int8_t
-    uint16_t
-    int16_t
-    uint32_t
-    int32_t
-    uint64_t
-    int64_t
-    Half
-    float
-    double
-    extended
-
-ctypedef fused working:
-    double
-    float
-    code_t
 
 
 cdef inline int describe(object array, Py_buffer* view, Matrix* matrix) except -1:
@@ -94,7 +69,10 @@ cdef inline Matrix transposed(const Matrix* matrix) noexcept nogil:
 cdef inline bint reads_by_row(const Matrix* matrix) noexcept nogil:
     """Whether it is faster to read along rows than down columns."""
     if min(matrix.rows, matrix.columns) < SHORTEST_LINE:
-        return matrix.columns >= matrix.rows
+        return (
+            matrix.columns >= matrix.rows
+            or matrix.row_stride == matrix.columns * matrix.column_stride  # read as one line
+        )
     if matrix.row_stride == 0 or matrix.column_stride == 0:
         return matrix.row_stride == 0
     return llabs(matrix.column_stride) <= llabs(matrix.row_stride)
@@ -105,47 +83,6 @@ cdef inline bint is_plain(const Matrix* matrix, const real* _kind) noexcept nogi
     if matrix.frame != NULL or matrix.roots != NULL or matrix.swapped or not matrix.aligned:
         return False
     return matrix.kind == c"f" and matrix.itemsize == sizeof(real)
-
-
-cdef inline float from_half(uint16_t half) noexcept nogil:
-    cdef uint32_t bits = (half & 0x7fffu) << 13
-    cdef float value
-    memcpy(&value, &bits, 4)
-    value *= <float>5.192296858534828e33  # 2**112, the difference of the exponent biases
-    memcpy(&bits, &value, 4)
-    bits |= (half & 0x8000u) << 16 | (0x7f800000u if half & 0x7c00u == 0x7c00u else 0u)
-    memcpy(&value, &bits, 4)
-    return value
-
-
-cdef inline double from_bits(uint64_t bits) noexcept nogil:
-    cdef double value
-    memcpy(&value, &bits, 8)
-    return value
-
-
-cdef inline double shifted_integer(uint64_t bits, bint signed_, double origin) noexcept nogil:
-    """Convert each half by placing it in a double's mantissa, which vectorises on any CPU."""
-    cdef uint64_t two_to_52 = 0x4330000000000000ull
-    cdef uint64_t two_to_84 = 0x4530000000000000ull | (0x80000000ull if signed_ else 0ull)
-    cdef double low = from_bits(two_to_52 | bits & 0xffffffffull) - from_bits(two_to_52)
-    cdef double high = from_bits(two_to_84 ^ bits >> 32) - from_bits(two_to_84)
-    cdef double rounded = high + low
-    return (rounded - origin) + ((high - rounded) + low)
-
-
-cdef inline working shifted(stored value, working origin) noexcept nogil:
-    """Return value - origin, keeping the digits of types that are wider than a double."""
-    if stored is Flag:
-        return <working>(value.byte != 0) - origin
-    elif stored is Half:
-        return <working>from_half(value.bits) - origin
-    elif stored is int64_t or stored is uint64_t:
-        return <working>shifted_integer(<uint64_t>value, stored is int64_t, origin)
-    elif stored is extended:
-        return <working>(value - origin)
-    else:
-        return <working>value - origin
 
 
 cdef inline void convert(
@@ -172,77 +109,131 @@ cdef inline void convert(
             out[i] = shifted(line[i], frame[i]) * frame[features + i] - frame[2 * features + i]
 
 
-cdef inline void frame_short_lines(
-    const Matrix* matrix, const realv* kind, const real* values, Py_ssize_t row, Py_ssize_t rows,
-    Py_ssize_t column, Py_ssize_t columns, real* out, Py_ssize_t pitch,
+cdef inline void convert_run(
+    const stored* values, Py_ssize_t stride, Py_ssize_t count, const realv* frame, real* out,
+    Py_ssize_t pitch, u64v* spill,
 ) noexcept nogil:
-    """Put converted lines, which lie end to end and fill a vector at least, in the frame."""
-    cdef const real* frame = <const real*>matrix.frame
-    cdef bint by_row = matrix.features_are_rows
-    cdef Py_ssize_t features = matrix.rows if by_row else matrix.columns, i, j, at
-    cdef realv origin, scale, offset, value
-    clear(&origin)
-    scale = offset = origin
-    for j from 0 <= j < columns by lanes(kind):
-        at = min(j, columns - lanes(kind))  # the last vector overlaps the one before
-        if frame != NULL and not by_row:
-            origin = (<const realv*>(frame + column + at))[0]
-            scale = (<const realv*>(frame + features + column + at))[0]
-            offset = (<const realv*>(frame + 2 * features + column + at))[0]
-        for i in range(rows):
-            value = (<const realv*>(values + i * columns + at))[0]
-            if frame != NULL and by_row:
-                broadcast(&origin, frame + row + i)
-                broadcast(&scale, frame + features + row + i)
-                broadcast(&offset, frame + 2 * features + row + i)
-            if frame != NULL:
-                value = (value - origin) * scale - offset
-            (<realv*>(out + i * pitch + at))[0] = value
+    """Convert vectors that share an origin, scale and offset, and lie `stride` bytes apart."""
+    cdef realv origin = frame[0], scale = frame[1], offset = frame[2], value
+    for _ in range(count):
+        load(&value, values, spill)
+        (<realv*>out)[0] = (value - origin) * scale - offset
+        values = <const stored*>(<const char*>values + stride)
+        out += pitch
 
 
-cdef inline bint converts_at_once(
-    const Matrix* matrix, const stored* _kind, Py_ssize_t columns, const working* _out,
-    Py_ssize_t pitch,
+cdef inline void frame_for(
+    const Matrix* matrix, Py_ssize_t row, const real* kind, realv* frame
 ) noexcept nogil:
-    """Whether short lines that lie end to end can be converted as one, and framed afterwards."""
-    if columns > LONGEST_SHORT_LINE:
-        return False
-    if matrix.frame == NULL and pitch == columns:
-        return True
-    if working is code_t or stored is int64_t or stored is uint64_t or stored is extended:
-        return False
-    else:
-        return columns * sizeof(working) >= sizeof(f64v)
+    """Give every lane the frame of a row, or one that changes nothing."""
+    cdef real entry
+    cdef int part
+    for part in range(3):
+        entry = part == 1
+        if matrix.frame != NULL:
+            entry = (<const real*>matrix.frame)[part * matrix.rows + row]
+        broadcast(&frame[part], &entry)
+
+
+cdef inline void convert_folded(
+    const Matrix* matrix, const realv* kind, const stored* values, Py_ssize_t column,
+    Py_ssize_t columns, Py_ssize_t count, real* out, u64v* spill,
+) noexcept nogil:
+    """Convert short lines as one, whose frame repeats after `columns` vectors."""
+    cdef real wrapped[3][LONGEST_SHORT_LINE + 16]
+    cdef realv[3] frame
+    cdef int width = lanes(kind), part
+    cdef Py_ssize_t at = 0, j
+    for j in range(columns + width):
+        for part in range(3):
+            wrapped[part][j] = (<const real*>matrix.frame)[part * matrix.columns + column + at]
+        at = at + 1 if at + 1 < columns else 0
+    at = 0
+    for j in range(columns):
+        for part in range(3):
+            frame[part] = (<realv*>&wrapped[part][at])[0]
+        convert_run(
+            values + j * width, columns * width * sizeof(stored), count, frame, out + j * width,
+            columns * width, spill,
+        )
+        at += width
+        while at >= columns:
+            at -= columns
+
+
+cdef inline void fetch_ahead(const char* line, Py_ssize_t size, Py_ssize_t ahead) noexcept nogil:
+    cdef Py_ssize_t byte
+    for byte in range(0, min(size, <Py_ssize_t>PREFETCH_BYTES) if ahead else 0, 64):
+        prefetch(<size_t>line + ahead + byte)
+
+
+cdef inline Py_ssize_t convert_vectors(
+    const Matrix* source, const realv* kind, const stored* lines, Py_ssize_t stride, Py_ssize_t row,
+    Py_ssize_t rows, Py_ssize_t column, Py_ssize_t columns, real* out, Py_ssize_t pitch,
+    Py_ssize_t ahead,
+) noexcept nogil:
+    """Convert lines a vector at a time, and return how many of them that could be done for."""
+    cdef Matrix matrix = source[0]  # a copy, which no store to `out` can be thought to change
+    cdef real* by_column = NULL if matrix.features_are_rows else <real*>matrix.frame
+    cdef Py_ssize_t size = columns * sizeof(stored), done = 0, band, at, i, j
+    cdef int width = lanes(kind), part
+    cdef realv[3] frame
+    cdef const stored* line
+    cdef u64v spill
+    memset(&spill, 0, sizeof(spill))
+    if by_column != NULL and columns <= LONGEST_SHORT_LINE and stride == size and pitch == columns:
+        if rows >= 4 * width:
+            convert_folded(&matrix, kind, lines, column, columns, rows // width, out, &spill)
+            done = rows - rows % width
+    while done < rows and columns >= width:
+        line = <const stored*>(<const char*>lines + done * stride)
+        band = min(rows - done, BAND) if by_column != NULL else 1
+        for i in range(band):
+            fetch_ahead(<const char*>line + i * stride, size, ahead)
+        if by_column != NULL:
+            for j from 0 <= j < columns by width:
+                at = min(j, columns - width)  # the last vector overlaps the one before
+                for part in range(3):
+                    frame[part] = (<realv*>&by_column[part * matrix.columns + column + at])[0]
+                convert_run(line + at, stride, band, frame, out + done * pitch + at, pitch, &spill)
+        else:
+            at = columns - width
+            frame_for(&matrix, row + done, out, frame)
+            convert_run(
+                line, width * sizeof(stored), (columns - 1) // width, frame, out + done * pitch,
+                width, &spill,
+            )
+            convert_run(line + at, 0, 1, frame, out + done * pitch + at, 0, &spill)
+        done += band
+    return 0 if stored is int64_t and has_spilled(spill) else done
 
 
 cdef inline void convert_lines(
     const Matrix* source, const stored* lines, Py_ssize_t stride, Py_ssize_t row, Py_ssize_t rows,
     Py_ssize_t column, Py_ssize_t columns, working* out, Py_ssize_t pitch,
 ) noexcept nogil:
-    """Convert lines that are `stride` bytes apart. Short ones total GATHER_ITEMS at most."""
-    cdef Matrix matrix = source[0]  # a copy, which no store to `out` can be thought to change
-    cdef Py_ssize_t size = columns * sizeof(stored), i, byte
-    cdef working[GATHER_ITEMS] staged
-    cdef working* values = &staged[0]
-    if rows > 1 and stride == size and converts_at_once(source, lines, columns, out, pitch):
-        matrix.frame = NULL
-        if source.frame == NULL and pitch == columns:
-            convert(&matrix, lines, 0, 0, rows * columns, out)
-            return
-        convert(&matrix, lines, 0, 0, rows * columns, values)
-        if working is double:
-            frame_short_lines(source, <f64v*>NULL, values, row, rows, column, columns, out, pitch)
-        elif working is float:
-            frame_short_lines(source, <f32v*>NULL, values, row, rows, column, columns, out, pitch)
-        return
+    """Convert lines that are `stride` bytes apart."""
+    cdef Matrix matrix = source[0]
+    cdef Py_ssize_t size = columns * sizeof(stored), done = 0, i
     # The hardware follows one long stream, but not a jump to the next short line.
-    cdef Py_ssize_t ahead = (1 + PREFETCH_BYTES // size) * stride if stride != size else 0
-    cdef const stored* line
-    for i in range(rows):
-        line = <const stored*>(<const char*>lines + i * stride)
-        for byte in range(0, min(size, <Py_ssize_t>PREFETCH_BYTES) if ahead else 0, 64):
-            prefetch(<size_t>line + ahead + byte)
-        convert(&matrix, line, row + i, column, columns, out + i * pitch)
+    cdef Py_ssize_t ahead = (BAND + PREFETCH_BYTES // size) * stride if stride != size else 0
+    if matrix.frame == NULL and stride == size and pitch == columns:
+        rows, columns = 1, rows * columns
+    if stored is not uint64_t and stored is not extended:  # these are wider than a double
+        if working is double:
+            done = convert_vectors(
+                source, <f64v*>NULL, lines, stride, row, rows, column, columns, out, pitch, ahead
+            )
+        elif working is float:
+            done = convert_vectors(
+                source, <f32v*>NULL, lines, stride, row, rows, column, columns, out, pitch, ahead
+            )
+    for i in range(done, rows):
+        fetch_ahead(<const char*>lines + i * stride, size, ahead)
+        convert(
+            &matrix, <const stored*>(<const char*>lines + i * stride), row + i, column, columns,
+            out + i * pitch,
+        )
 
 
 cdef inline void gather(
@@ -267,7 +258,8 @@ cdef inline void read_as(
     const Matrix* matrix, const stored* _kind, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t column,
     Py_ssize_t columns, working* out, Py_ssize_t pitch,
 ) noexcept nogil:
-    cdef stored[GATHER_ITEMS] gathered
+    cdef stored[GATHER_ITEMS + CACHE_LINE] room
+    cdef stored* gathered = <stored*>aligned(room)
     cdef bint direct = (
         matrix.aligned and not matrix.swapped and matrix.column_stride == sizeof(stored)
     )
@@ -275,7 +267,7 @@ cdef inline void read_as(
     cdef Py_ssize_t band = rows, stride = matrix.row_stride, width, height, first, done, i
     cdef bint end_to_end = matrix.row_stride == piece * matrix.column_stride
     cdef const char* lines
-    if rows > 1 and not (direct and columns > LONGEST_SHORT_LINE):
+    if rows > 1 and not direct:
         band = GATHER_ITEMS // piece
     for first from 0 <= first < rows by band:
         height = min(band, rows - first)
@@ -289,7 +281,7 @@ cdef inline void read_as(
                         matrix, lines + i * matrix.row_stride,
                         width * (height if end_to_end else 1), &gathered[i * width],
                     )
-                lines, stride = <const char*>&gathered[0], width * sizeof(stored)
+                lines, stride = <const char*>gathered, width * sizeof(stored)
             convert_lines(
                 matrix, <const stored*>lines, stride, row + first, height, column + done, width,
                 out + first * pitch + done, pitch,

@@ -1,7 +1,7 @@
 # The Python handle on a matrix: which array, in which frame, in which working type.
 
 cimport cython
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 
 from matrix cimport Matrix, describe, read, transposed
 from simd cimport DOT_DEPTH
@@ -12,6 +12,15 @@ cdef enum:
     DOUBLE = 100  # "d"
     SINGLE = 102  # "f"
     CODES = 98    # "b"
+
+
+cdef double* data_of(array) except NULL:
+    """Return the memory of a new float64 array, valid while the caller holds the array."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    cdef double* data = <double*>view.buf
+    PyBuffer_Release(&view)
+    return data
 
 
 cdef int hold_frame(object frame, Py_buffer* view, Py_ssize_t columns, int itemsize) except -1:

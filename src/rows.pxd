@@ -2,41 +2,89 @@
 #
 # Rows go several at a time, which shares the loads of the vector and hides the latency of the sums.
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
-from libc.stdint cimport INT64_MAX, int64_t
-from libc.string cimport memcpy
 
-from simd cimport broadcast, clear, f32v, f64v, lane_sum, lanes, real, realv
+from simd cimport (
+    TILE_ROWS, broadcast, ceil_div, clear, f32_folded, f32v, f64_max, f64_positive, f64_splat,
+    f64_times_sign, f64_transpose, f64v, lane, lane_sum, lanes, real, realv,
+)
+
+cdef enum:
+    SHORT_ROW_BYTES = 128
+
+
+cdef inline void sum_across(const realv* vectors, double* sums) noexcept nogil:
+    """Sum the lanes of each of TILE_ROWS vectors, in float64."""
+    cdef f64v[TILE_ROWS] wide
+    cdef int width = lanes(&wide[0]), r, i
+    for r in range(TILE_ROWS):
+        if realv is f64v:
+            wide[r] = vectors[r]
+        else:
+            wide[r] = f32_folded(vectors[r])
+    for r in range(TILE_ROWS // width):
+        f64_transpose(&wide[r * width])
+        for i in range(1, width):
+            wide[r * width] += wide[r * width + i]
+        (<f64v*>sums)[r] = wide[r * width]
+
+
+cdef inline void dot_group(
+    const realv* vector, realv ending, const real** rows, Py_ssize_t size, double* out
+) noexcept nogil:
+    """Multiply TILE_ROWS rows by whole vectors, and their last entries by `ending`."""
+    cdef realv[TILE_ROWS] sums, others
+    cdef Py_ssize_t whole = (size - 1) // lanes(vector), at
+    cdef int r
+    for r in range(TILE_ROWS):
+        sums[r] = ending * (<const realv*>(rows[r] + size - lanes(vector)))[0]
+    if whole & 1:
+        for r in range(TILE_ROWS):
+            sums[r] += vector[0] * (<const realv*>rows[r])[0]
+    if whole > 1:
+        for r in range(TILE_ROWS):
+            clear(&others[r])
+        for at in range(whole & 1, whole, 2):
+            for r in range(TILE_ROWS):
+                others[r] += vector[at] * (<const realv*>rows[r])[at]
+                sums[r] += vector[at + 1] * (<const realv*>rows[r])[at + 1]
+        for r in range(TILE_ROWS):
+            sums[r] += others[r]
+    sum_across(&sums[0], out)
 
 
 cdef inline void dots_as(
     const realv* kind, const real* vector, const real* rows, Py_ssize_t pitch, Py_ssize_t count,
     Py_ssize_t size, double* out,
 ) noexcept nogil:
-    cdef int width = lanes(kind), r, half
-    cdef realv sums[4][2]
-    cdef const real* row[4]
-    cdef double total
-    cdef Py_ssize_t first, i, at, whole = size - size % (2 * width), quarter = (count + 3) // 4
-    # A row from each quarter makes four long streams, which the hardware can fetch ahead.
-    for first in range(quarter):
-        for r in range(4):
-            row[r] = rows + min(first + r * quarter, count - 1) * pitch
-            clear(&sums[r][0])
-            clear(&sums[r][1])
-        for i in range(whole // (2 * width)):
-            for half in range(2):
-                at = (2 * i + half) * width
-                for r in range(4):
-                    sums[r][half] += (<const realv*>(vector + at))[0] * (
-                        <const realv*>(row[r] + at)
-                    )[0]
-        for r in range(4):
-            if first + r * quarter < count:
-                total = lane_sum(<realv>(sums[r][0] + sums[r][1]))
-                for i in range(whole, size):
-                    total += vector[i] * row[r][i]
-                out[first + r * quarter] = total
+    cdef int width = lanes(kind), r
+    cdef const real* group[TILE_ROWS]
+    cdef double[TILE_ROWS] totals
+    cdef real[16] last
+    cdef Py_ssize_t first, apart, i, done = 0
+    if size < width:
+        for first in range(count):
+            out[first] = 0
+            for i in range(size):
+                out[first] += vector[i] * rows[first * pitch + i]
+        return
+    for r in range(width):  # the last vector overlaps the one before
+        last[r] = vector[size - width + r] if r >= -size & (width - 1) else 0
+    cdef realv ending = (<realv*>&last[0])[0]
+    while size * sizeof(real) <= SHORT_ROW_BYTES and done + TILE_ROWS <= count:
+        for r in range(TILE_ROWS):
+            group[r] = rows + (done + r) * pitch
+        dot_group(<const realv*>vector, ending, group, size, out + done)
+        done += TILE_ROWS
+    # Longer rows are taken far apart, to make streams that the hardware can fetch ahead.
+    apart = ceil_div(count - done, TILE_ROWS)
+    for first in range(done, done + apart):
+        for r in range(TILE_ROWS):
+            group[r] = rows + min(first + r * apart, count - 1) * pitch
+        dot_group(<const realv*>vector, ending, group, size, totals)
+        for r in range(TILE_ROWS):
+            out[min(first + r * apart, count - 1)] = totals[r]
 
 
 cdef inline void dots(
@@ -93,60 +141,107 @@ cdef inline double squared_length(const real* vector, Py_ssize_t size) noexcept 
         return squared_length_as(<f32v*>NULL, vector, size)
 
 
+cdef inline double total_of(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef double[8] sums
+    cdef Py_ssize_t i, j
+    for j in range(8):
+        sums[j] = 0
+    for i in range(0, count - 7, 8):
+        for j in range(8):
+            sums[j] += values[i + j]
+    for i in range(count - count % 8, count):
+        sums[0] += values[i]
+    return (sums[0] + sums[1] + sums[2] + sums[3]) + (sums[4] + sums[5] + sums[6] + sums[7])
+
+
 cdef inline void rescale(double* vector, double factor, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(size):
         vector[i] *= factor
 
 
+cdef inline f64v magnitude(f64v value) noexcept nogil:
+    return f64_times_sign(value, value)
+
+
 cdef inline double largest_magnitude(const double* vector, Py_ssize_t size) noexcept nogil:
     """Return the largest magnitude, or NaN if there is one."""
-    # As integers, magnitudes keep their order, and their maximum vectorises.
-    cdef int64_t largest = 0, bits
-    cdef double peak
-    cdef Py_ssize_t i
-    for i in range(size):
-        memcpy(&bits, vector + i, 8)
-        largest = max(largest, bits & INT64_MAX)
-    memcpy(&peak, &largest, 8)
-    return peak
+    cdef f64v[4] peaks, totals
+    cdef f64v value, zero = f64_splat(0)
+    cdef Py_ssize_t width = lanes(&zero), whole = size - size % (4 * width), i
+    cdef double peak = 0, total  # which is NaN only if a value is
+    cdef int r
+    for r in range(4):
+        peaks[r] = totals[r] = zero
+    for i in range(0, whole // width, 4):
+        for r in range(4):
+            value = magnitude((<const f64v*>vector)[i + r])
+            peaks[r] = f64_max(peaks[r], value)
+            totals[r] += value
+    peaks[0] = f64_max(f64_max(peaks[0], peaks[1]), f64_max(peaks[2], peaks[3]))
+    total = lane_sum(<f64v>((totals[0] + totals[1]) + (totals[2] + totals[3])))
+    for r in range(width):
+        peak = max(peak, lane(&peaks[0], r))
+    for i in range(whole, size):
+        peak = max(peak, fabs(vector[i]))
+        total += fabs(vector[i])
+    return peak if total == total else total
 
 
 cdef inline void fix_sign(double* vector, Py_ssize_t size, double tie) noexcept nogil:
     """Make the largest entry positive. The first within a share `tie` of it counts as it."""
-    cdef double peak = largest_magnitude(vector, size)
+    cdef double least = largest_magnitude(vector, size) * (1 - tie)
+    cdef f64v below = f64_splat(least * (1 - DBL_EPSILON))
     cdef Py_ssize_t i = 0
-    while fabs(vector[i]) < peak * (1 - tie):
+    while i + lanes(&below) < size and not f64_positive(
+        magnitude((<f64v*>(vector + i))[0]) - below
+    ):
+        i += lanes(&below)
+    while fabs(vector[i]) < least:
         i += 1
     if vector[i] < 0:
         for i in range(size):
             vector[i] = 0 - vector[i]
 
 
+cdef inline void add_row_group(
+    const realv* kind, int group, real* vector, const real* weights, const real* rows,
+    Py_ssize_t pitch, Py_ssize_t size,
+) noexcept nogil:
+    """Add 1, 2, 4 or 8 rows. Given as a constant, that number unrolls the loop."""
+    cdef int width = lanes(kind), r
+    cdef realv[8] factors
+    cdef realv[2] sums
+    cdef Py_ssize_t whole = size - size % width, i
+    for r in range(group):
+        broadcast(&factors[r], weights + r)
+    for i from 0 <= i < whole by width:
+        sums[0] = (<realv*>(vector + i))[0]
+        clear(&sums[1])
+        for r in range(group):
+            sums[r % 2] += factors[r] * (<const realv*>(rows + r * pitch + i))[0]
+        (<realv*>(vector + i))[0] = sums[0] + sums[1]
+    for i in range(whole, size):
+        for r in range(group):
+            vector[i] += weights[r] * rows[r * pitch + i]
+
+
 cdef inline void add_rows_as(
     const realv* kind, real* vector, const real* weights, const real* rows, Py_ssize_t pitch,
     Py_ssize_t count, Py_ssize_t size,
 ) noexcept nogil:
-    cdef int width = lanes(kind), r
-    cdef realv[8] factors
-    cdef realv even, odd
-    cdef Py_ssize_t first, i, whole = size - size % width, grouped = count - count % 8
-    cdef const real* row
-    cdef real weight
-    for first in range(0, grouped, 8):
-        for r in range(8):
-            broadcast(&factors[r], weights + first + r)
-        for i from 0 <= i < whole by width:
-            row, even = rows + first * pitch + i, (<realv*>(vector + i))[0]
-            clear(&odd)
-            for r in range(0, 8, 2):
-                even += factors[r] * (<const realv*>(row + r * pitch))[0]
-                odd += factors[r + 1] * (<const realv*>(row + (r + 1) * pitch))[0]
-            (<realv*>(vector + i))[0] = even + odd
-    for first in range(0 if whole < size else grouped, count):
-        row, weight = rows + first * pitch, weights[first]
-        for i in range(whole if first < grouped else 0, size):
-            vector[i] += weight * row[i]
+    cdef Py_ssize_t first
+    for first in range(0, count - 7, 8):
+        add_row_group(kind, 8, vector, weights + first, rows + first * pitch, pitch, size)
+    first = count - count % 8
+    if count & 4:
+        add_row_group(kind, 4, vector, weights + first, rows + first * pitch, pitch, size)
+    first += count & 4
+    if count & 2:
+        add_row_group(kind, 2, vector, weights + first, rows + first * pitch, pitch, size)
+    first += count & 2
+    if count & 1:
+        add_row_group(kind, 1, vector, weights + first, rows + first * pitch, pitch, size)
 
 
 cdef inline void add_rows(

@@ -13,10 +13,15 @@ cdef struct Scratch:
     char* next
 
 
+cdef inline void* aligned(void* room) noexcept nogil:
+    """Return the next start of a cache line. A vector stored across two takes twice as long."""
+    return <void*>((<size_t>room | (CACHE_LINE - 1)) + 1)
+
+
 cdef inline int reserve(Scratch* scratch, Py_ssize_t size) except -1 nogil:
     """Allocate room for up to MOST_PIECES pieces of `size` bytes in all."""
     scratch.allocation = malloc(size + CACHE_LINE + MOST_PIECES * (CACHE_LINE + GUARD_BYTES))
-    scratch.next = <char*>((<size_t>scratch.allocation | (CACHE_LINE - 1)) + 1)
+    scratch.next = <char*>aligned(scratch.allocation)
     if scratch.allocation == NULL:
         with gil:
             raise MemoryError(f"could not allocate {size} bytes of working memory")

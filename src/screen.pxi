@@ -249,7 +249,7 @@ cdef void screen_panel(
         (1ull << min(stop - first, 63)) - (1ull << max(start - first, 0)),
     )
     cdef Tile tile = Tile(
-        NULL, screen.pitch, word_bytes(kind), strips, stride, steps, next_strips,
+        NULL, screen.pitch, word_bytes(kind), strips, stride, STRIP_BYTES, steps, next_strips,
         ceil_div(TILE_STRIPS * stride, groups * steps),
     )
     cdef realv products[TILE_ROWS * TILE_VECTORS]

@@ -77,7 +77,8 @@ enum {
 #else
     LARGEST_CODE = sizeof(code_t) == 1 ? INT8_MAX : INT16_MAX,
 #endif
-    TILE_VECTORS = TILE_STRIPS * STRIP_BYTES / sizeof(f32v)
+    TILE_VECTORS = TILE_STRIPS * STRIP_BYTES / sizeof(f32v),
+    PANEL = TILE_STRIPS * STRIP_BYTES / sizeof(f64v) /* vectors of doubles across a tile */
 };
 
 static inline f64v f64_splat(double x) { return x - (f64v){0}; }
@@ -99,14 +100,17 @@ static inline i32v i32_load_splat(const void *word) {
 /* Lane by lane. None of these is meant for NaN. */
 #if defined(X86)
 static inline f64v f64_max(f64v a, f64v b) { return X86(max_pd)(a, b); }
+static inline f64v f64_min(f64v a, f64v b) { return X86(min_pd)(a, b); }
 static inline f32v f32_max(f32v a, f32v b) { return X86(max_ps)(a, b); }
 static inline f64v f64_sqrt(f64v x) { return X86(sqrt_pd)(x); }
 #elif defined(PCACORE_NEON)
 static inline f64v f64_max(f64v a, f64v b) { return vmaxq_f64(a, b); }
+static inline f64v f64_min(f64v a, f64v b) { return vminq_f64(a, b); }
 static inline f32v f32_max(f32v a, f32v b) { return vmaxq_f32(a, b); }
 static inline f64v f64_sqrt(f64v x) { return vsqrtq_f64(x); }
 #else
 static inline f64v f64_max(f64v a, f64v b) { return a > b ? a : b; }
+static inline f64v f64_min(f64v a, f64v b) { return a < b ? a : b; }
 static inline f32v f32_max(f32v a, f32v b) { return a > b ? a : b; }
 static inline f64v f64_sqrt(f64v x) { return sqrt(x); }
 #endif
@@ -137,6 +141,43 @@ typedef int64_t i64v VECTOR(VECTOR_BYTES);
 #define f64_store_narrowed(p, x) (*(p) = (float)(x))
 #define f64_times_sign(x, of) ((x) * copysign(1, of))
 #endif
+
+/* As many narrower numbers as an f64v has lanes, loaded as doubles. */
+#if defined(PCACORE_AVX512)
+#define f64_from_floats(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
+#define from_integers(kind, p) _mm512_cvtepi32_pd(_mm256_cvtep##kind##_epi32(first_bytes(p)))
+#elif defined(PCACORE_AVX2)
+#define f64_from_floats(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
+#define from_integers(kind, p) _mm256_cvtepi32_pd(_mm_cvtep##kind##_epi32(first_bytes(p)))
+#elif defined(PCACORE_NEON)
+#define f64_from_floats(p) vcvt_f64_f32(vld1_f32(p))
+#define from_integers(kind, p) ((f64v){(p)[0], (p)[1]})
+#else
+#define f64_from_floats(p) ((double)*(p))
+#define from_integers(kind, p) ((double)*(p))
+#endif
+#if defined(X86)
+static inline __m128i load_low(const void *p, size_t bytes) {
+    int32_t word;
+    memcpy(&word, p, sizeof word);
+    return bytes == 4 ? _mm_cvtsi32_si128(word) : bytes == 8 ? _mm_loadl_epi64(p) : _mm_loadu_si128(p);
+}
+#define first_bytes(p) load_low(p, sizeof *(p) * sizeof(f64v) / 8)
+#endif
+#define f64_from_uint8(p) from_integers(u8, p)
+#define f64_from_int8(p) from_integers(i8, p)
+#define f64_from_uint16(p) from_integers(u16, p)
+#define f64_from_int16(p) from_integers(i16, p)
+
+/* Right for magnitudes under 2^51. Any other sets one of the top 12 bits of a lane of `spill`. */
+static inline f64v f64_from_int64(const int64_t *p, u64v *spill) {
+    union { u64v bits; f64v real; } x;
+    memcpy(&x, p, sizeof x);
+    x.bits += 1ull << 51;
+    *spill |= x.bits;
+    x.bits |= 0x4330000000000000ull;
+    return x.real - 0x1.8p52;
+}
 
 /* Transpose as many vectors as one has lanes, by swapping ever smaller blocks. */
 #if defined(__clang__)
@@ -174,6 +215,20 @@ static forced_inline void f64_transpose(f64v *rows) {
 #endif
 }
 
+/* In every lane, swap the second 32 bits of a with the first of b. */
+static forced_inline void transpose_halves(f64v *a, f64v *b) {
+#if defined(VECTOR_BYTES)
+    u64v x = (u64v)*a, y = (u64v)*b;
+    *a = (f64v)((x & 0xffffffffu) | y << 32);
+    *b = (f64v)(x >> 32 | (y & ~0xffffffffull));
+#else
+    char second[4];
+    memcpy(second, (char *)a + 4, 4);
+    memcpy((char *)a + 4, b, 4);
+    memcpy(b, second, 4);
+#endif
+}
+
 /* 2 to the power n, where `shifted` is the integer n plus 1.5 times 2^52 (2^23 in float32). */
 static inline f64v f64_power_of_two(f64v shifted) {
     union { f64v real; u64v bits; } x = {shifted};
@@ -204,6 +259,11 @@ static inline f32v f32_power_of_two(f32v shifted) {
 static inline void add_halves(double *totals, f64v low, f64v high) {
     ((f64v *)totals)[0] += low;
     if (sizeof(f32v) > sizeof(float)) ((f64v *)totals)[1] += high;
+}
+static inline f64v f32_folded(f32v x) {
+    f64v sum = f32_half(x, 0);
+    if (sizeof x > sizeof(float)) sum += f32_half(x, 1);
+    return sum;
 }
 static inline void f32_add_widened(double *t, f32v x) { add_halves(t, f32_half(x, 0), f32_half(x, 1)); }
 static inline void i32_add_widened(double *t, i32v x) { add_halves(t, i32_half(x, 0), i32_half(x, 1)); }

@@ -1,34 +1,44 @@
 # simd.h for Cython. The vector types are declared as numbers so that operators pass through to C.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t
 
 cdef extern from "simd.h" nogil:
     ctypedef double f64v
     ctypedef float f32v
     ctypedef int i32v
+    ctypedef unsigned long long u64v
     ctypedef short code_t
     # The result of a function that is never inlined, so that it has the registers to itself.
     ctypedef void separate_void
 
     enum:
         STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, DOT_DEPTH, DOT_BIAS, LARGEST_CODE
-        GUARD_BYTES
+        GUARD_BYTES, PANEL
 
     f64v f64_splat(double)
     f32v f32_splat(float)
     i32v i32_splat(int32_t)
     i32v i32_load_splat(const void*)
     f64v f64_max(f64v, f64v)
+    f64v f64_min(f64v, f64v)
     f32v f32_max(f32v, f32v)
     f64v f64_sqrt(f64v)
     unsigned f64_positive(f64v)
     unsigned f32_positive(f32v)
     f64v f64_times_sign(f64v, f64v)
     void f64_store_narrowed(float*, f64v)
+    f64v f64_from_floats(const float*)
+    f64v f64_from_uint8(const uint8_t*)
+    f64v f64_from_int8(const int8_t*)
+    f64v f64_from_uint16(const uint16_t*)
+    f64v f64_from_int16(const int16_t*)
+    f64v f64_from_int64(const int64_t*, u64v* spill)
     void f64_transpose(f64v*)
+    void transpose_halves(f64v*, f64v*)
     f64v f64_power_of_two(f64v)
     f32v f32_power_of_two(f32v)
     f32v i32_to_f32(i32v)
+    f64v f32_folded(f32v)
     void f32_add_widened(double*, f32v)
     void i32_add_widened(double*, i32v)
     f64v f64_multiply_add(f64v, f64v, f64v)

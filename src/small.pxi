@@ -1,186 +1,191 @@
 # The covariance or Gram solver in one call, for data so small that Python's own overhead would
-# be much of a fit. It takes only the plain case, and leaves every difficulty to the general path.
+# be much of a fit. It leaves data of extreme size, or that is not finite, to the general path.
 
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBuffer_Release
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from matrix cimport Matrix, describe, plain, read, transposed
-from rows cimport dot, fix_sign, project_out, rescale
+from matrix cimport Matrix, describe, read, transposed
+from orthonormal cimport complete, orthonormalise
+from rows cimport dot, fix_sign, rescale, total_of
 from scratch cimport Scratch, release, reserve, take
 from simd cimport f64v
-from symmetric cimport diagonalise, work_items
+from symmetric cimport work_items
 
 from numpy import empty
 
-# Squaring resolves eigenvalues down to this share of the largest, with room to spare.
-cdef double PLAIN_SHARE = 1e-5
-# Centring about one row may cancel this factor of the whole, or of a standardised column.
-cdef double MOST_CANCELLATION = 1e6, MOST_COLUMN_CANCELLATION = 1024
+# Centring about a provisional origin may cancel the first factor of a square that is solved, and
+# the second of a sum that only gives a column's deviation.
+cdef double MOST_CANCELLATION = 2, MOST_IN_SUMS = 1024
+cdef enum:
+    SAMPLE_ROWS = 64
 
 cdef struct Small:
     Matrix matrix
-    double weight, share, tie
+    double weight, tie
     bint center, standardize
-    Py_ssize_t count
-    double total
-    double* values
-    double* axes
     double* frame
     double* deviations
+    double* axes
+    Spectrum spectrum
 
 
-cdef double* data_of(array) except NULL:
-    """Return the memory of a new float64 array, valid while the caller holds the array."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
-    cdef double* data = <double*>view.buf
-    PyBuffer_Release(&view)
-    return data
-
-
-cdef bint find_frame(Small* fit, double* sums) noexcept nogil:
-    """Put the matrix in its frame. Return False if that cannot be done accurately."""
-    cdef Py_ssize_t d = fit.matrix.columns, j
+cdef void start_frame(Small* fit, double* sums) noexcept nogil:
+    """Put the origin at the heaviest row or, if the data is tall, at the mean of a few rows."""
+    cdef Matrix sample = fit.matrix
+    cdef Py_ssize_t n = sample.rows, d = sample.columns, heaviest = 0, i
     cdef double* frame = fit.frame
-    cdef double* squares = sums + d
-    cdef double spread, all_squares = 0, all_spread = 0
-    cdef Matrix unweighted = fit.matrix
-    unweighted.roots = NULL
-    cdef Py_ssize_t heaviest = 0, i
-    for i in range(fit.matrix.rows if fit.matrix.roots != NULL else 0):
-        heaviest = i if fit.matrix.roots[i] > fit.matrix.roots[heaviest] else heaviest
-    read(&unweighted, heaviest, 1, 0, d, frame, 0)
-    for j in range(d):
-        frame[d + j], frame[2 * d + j], sums[j], squares[j] = 1, 0, 0, 0
-    fit.matrix.frame = frame
-    sum_columns(&fit.matrix, Range(0, fit.matrix.rows), sums, squares)
-    move_to_mean(frame, d, sums, fit.weight)
-    for j in range(d):
-        spread = max(squares[j] - sums[j] * sums[j] / fit.weight, 0.0)
-        fit.deviations[j] = sqrt(spread / (fit.weight - 1))
-    all_spread = dot(fit.deviations, fit.deviations, d) * fit.weight
-    for j in range(d):
-        all_squares += squares[j]
-    for j in range(d if fit.standardize else 0):
-        spread = fit.deviations[j] * fit.deviations[j] * fit.weight
-        if not (1e-100 < spread < 1e100 and squares[j] < MOST_COLUMN_CANCELLATION * spread):
-            return False
-        frame[d + j] = 1 / fit.deviations[j]
-        frame[2 * d + j] *= frame[d + j]
-    for j in range(0 if fit.center else d):
-        frame[j] = frame[2 * d + j] = 0
-    return 1e-100 < all_spread and all_squares < MOST_CANCELLATION * all_spread
+    for i in range(n if sample.roots != NULL else 0):
+        heaviest = i if sample.roots[i] > sample.roots[heaviest] else heaviest
+    sample.roots = NULL
+    read(&sample, heaviest, 1, 0, d, frame, 0)
+    for i in range(d):
+        frame[d + i], frame[2 * d + i] = 1, 0
+    sample.frame = fit.matrix.frame = frame
+    if n >= d:
+        sample.rows = min(n, <Py_ssize_t>SAMPLE_ROWS)
+        sample.row_stride *= n // sample.rows
+        memset(sums, 0, 2 * (d + 8) * 8)
+        sum_columns(&sample, Range(0, sample.rows), sums, sums + d + 8)
+        for i in range(d):
+            frame[i] += sums[i] / sample.rows
 
 
-cdef int combine_rows(
-    const Matrix* matrix, const double* weights, Py_ssize_t count, double* out
-) except -1 nogil:
-    """Set row r of `out` to the matrix's rows combined with row r of `weights`."""
-    cdef Py_ssize_t n = matrix.rows, d = matrix.columns
-    cdef Matrix columns = transposed(matrix), given = plain(weights, count, n, n)
-    cdef Matrix target = plain(out, count, d, d), zero = plain(<double*>&ZEROS[0], d, count, 0)
-    cdef Factor factor
-    cdef Scratch scratch
-    zero.column_stride = 0
-    make_factor(&factor, &given, out, &scratch)
-    try:
-        multiply_rows(&columns, Range(0, d), &factor, out, <f64v*>NULL, zero, transposed(&target))
-    finally:
-        release(&scratch)
-    return 0
-
-
-cdef void complete(double* axes, Py_ssize_t count, Py_ssize_t width) noexcept nogil:
-    """Add an axis after `count` others: what they leave of the coordinate that they use least."""
-    cdef double* axis = <double*>memset(axes + count * width, 0, width * 8)
-    cdef Py_ssize_t least = 0, i, j
-    for i in range(count):
-        for j in range(width):
-            axis[j] += axes[i * width + j] * axes[i * width + j]
-    for j in range(width):
-        least = j if axis[j] < axis[least] * (1 - 1e-6) else least
-    memset(axis, 0, width * 8)
-    axis[least] = 1
-    project_out(axis, axes, count, width)
-    rescale(axis, 1 / sqrt(dot(axis, axis, width)), width)
-
-
-cdef int solve_small(Small* fit, Scratch* scratch) except -1 nogil:
-    """Return whether the fit was made."""
-    cdef Py_ssize_t n = fit.matrix.rows, d = fit.matrix.columns, size = min(n, d), i, j
-    cdef double* square = <double*>memset(take(scratch, size * size * 8), 0, size * size * 8)
-    cdef double* vectors = <double*>memset(take(scratch, size * size * 8), 0, size * 8)
-    cdef double* spectrum = <double*>take(scratch, size * 8)
-    cdef double* work = <double*>take(scratch, 0)
-    cdef Block whole = Block(Range(0, size), Range(0, size), Range(0, max(n, d)))
-    cdef double reached = 0
-    if not find_frame(fit, work):
-        return False
-    cdef Matrix shorter = fit.matrix if n < d else transposed(&fit.matrix)
-    add_block(&shorter, &whole, square, <f64v*>NULL, square, vectors)
-    for i in range(size):
-        fit.total += square[i * size + i]
-        for j in range(i):
-            square[i * size + j] = square[j * size + i]
-    if not (fit.total < 1e100 and diagonalise(square, size, fit.total, spectrum, vectors, work)):
-        return False
-    # Centring takes one dimension from data that is not tall, and that axis is any that is left.
-    cdef Py_ssize_t found = min(fit.count, n - fit.center)
-    for i in range(found if fit.share else 0):
-        reached += spectrum[i]
-        fit.count = found = i + 1
-        if reached > fit.share * fit.total:
-            break
-    if not spectrum[found - 1] > PLAIN_SHARE * spectrum[0]:
-        return False
-    memcpy(fit.values, spectrum, found * 8)
+cdef int measure(Small* fit, double* sums) except -1 nogil:
+    """Move the frame to the mean and, for tall data, square it. False if that lost too much."""
+    cdef Py_ssize_t n = fit.matrix.rows, d = fit.matrix.columns, i, j
+    cdef double* squares = <double*>memset(sums, 0, 2 * (d + 8) * 8) + d + 8
+    cdef double* square = fit.spectrum.square
+    cdef double* spreads = fit.deviations
+    cdef double freedom = fit.weight - 1, per_row = 1 / fit.weight, per_freedom = 1 / freedom
+    cdef double most = MOST_IN_SUMS if n < d else MOST_CANCELLATION
+    cdef double each = most if fit.standardize else MOST_IN_SUMS
+    cdef double least = 1e-100 if fit.standardize else 0
+    cdef Matrix columns = transposed(&fit.matrix)
+    cdef bint accurate = True
     if n < d:
-        for i in range(found):
-            rescale(vectors + i * size, 1 / sqrt(spectrum[i]), size)
-        combine_rows(&fit.matrix, vectors, found, fit.axes)
+        sum_columns(&fit.matrix, Range(0, n), sums, squares)
     else:
-        memcpy(fit.axes, vectors, found * d * 8)
-    if found < fit.count:
-        fit.values[found] = 0
-        complete(fit.axes, found, d)
-    for i in range(fit.count):
+        square_rows(&columns, square, sums)
+        for i in range(d):
+            squares[i] = square[i * d + i]
+            for j in range(d):
+                square[i * d + j] -= sums[i] * sums[j] * per_row
+    move_to_mean(fit.frame, d, sums, fit.weight)
+    for j in range(d):
+        spreads[j] = sqrt(max(squares[j] - sums[j] * sums[j] * per_row, 0.0) * per_freedom)
+    for j in range(d):
+        accurate &= (least <= squares[j]) & (squares[j] <= each * spreads[j] * spreads[j] * freedom)
+    return accurate and 1e-100 < total_of(squares, d) < most * dot(spreads, spreads, d) * freedom
+
+
+cdef void finish_frame(Small* fit) noexcept nogil:
+    """Standardise the frame, and the square of tall data, or put their mean back, as asked."""
+    cdef Py_ssize_t d = fit.matrix.columns, tall = d if fit.matrix.rows >= d else 0, i, j
+    cdef double* origin = fit.frame
+    cdef double* scale = origin + d
+    cdef double* offset = scale + d
+    cdef double* square = fit.spectrum.square
+    if not fit.center:
+        for i in range(tall):
+            for j in range(d):
+                square[i * d + j] += origin[i] * origin[j] * fit.weight
+        memset(origin, 0, d * 8)
+        memset(offset, 0, d * 8)
+    if fit.standardize:
+        for j in range(d):
+            scale[j] = 1 / fit.deviations[j]
+            offset[j] *= scale[j]
+        for i in range(tall):
+            for j in range(d):
+                square[i * d + j] *= scale[i] * scale[j]
+
+
+cdef int find_axes(Small* fit, Py_ssize_t count) except -1 nogil:
+    """Turn eigenvectors into `count` axes. Those of wide data are Cᵀu/σ."""
+    cdef Spectrum* pairs = &fit.spectrum
+    cdef Py_ssize_t n = fit.matrix.rows, d = fit.matrix.columns, known = 0, sound = 0
+    if n >= d:
+        known = pairs.count
+        memcpy(fit.axes, pairs.vectors, known * d * 8)
+    else:
+        while known < pairs.count and pairs.values[known] > 0:
+            rescale(pairs.vectors + known * n, 1 / sqrt(pairs.values[known]), n)
+            sound += pairs.values[known] > PLAIN_SHARE * pairs.values[0]
+            known += 1
+        combine_rows(&fit.matrix, pairs.vectors, known, fit.axes)
+        # Dividing by a small σ has magnified the errors.
+        if not orthonormalise(fit.axes, sound, known, d):
+            return False
+    return complete(fit.axes, known, count, d, pairs.square)
+
+
+cdef int solve_small(Small* fit, Py_ssize_t count) except -1 nogil:
+    """Return how many axes were found: `count`, or those of a share, or 0 to decline."""
+    cdef Spectrum* pairs = &fit.spectrum
+    cdef Py_ssize_t n = fit.matrix.rows, d = fit.matrix.columns, i
+    start_frame(fit, pairs.work)
+    if not (measure(fit, pairs.work) or measure(fit, pairs.work)):  # again, from the mean
+        return 0
+    finish_frame(fit)
+    if n < d:
+        square_rows(&fit.matrix, pairs.square, NULL)
+    pairs.matrix = transposed(&fit.matrix) if n < d else fit.matrix
+    # Centring takes one dimension from data that is not tall, and that axis is any that is left.
+    pairs.rank = min(n - fit.center, d)
+    pairs.count = min(count, pairs.rank)
+    if not find_spectrum(pairs):
+        return 0
+    pairs.left_over = max(pairs.left_over, 0.0) if pairs.count < pairs.rank else 0
+    count = pairs.count if pairs.share else count
+    for i in range(pairs.count, count):
+        pairs.values[i] = 0
+    if not find_axes(fit, count):
+        return 0
+    for i in range(count):
         fix_sign(fit.axes + i * d, d, fit.tie)
-    return True
+    return count
 
 
 def fit_small(
     array, const double[::1] roots, double weight, bint center, bint standardize, Py_ssize_t count,
     double share, double tie,
 ):
-    """Return the eigenvalues, axes, frame, column deviations and sum of squares, or None.
+    """Return None, or the eigenvalues, axes, frame, column deviations, and three numbers.
 
-    There are `count` axes, at most the shorter side, or if `share` is not 0 the fewest that exceed
-    it. `roots` is None or the roots of the rows' positive weights, which sum to `weight`. It
-    declines data that is not finite or of extreme size, and eigenvalues too small to square.
+    Those are the sum of squares, what the axes leave of it, and the passes spent on refining. There
+    are `count` axes, at most the shorter side, or if `share` is not 0 the fewest that exceed it.
+    `roots` is None or the roots of the rows' positive weights, which sum to `weight`.
     """
     cdef Py_buffer view
     cdef Small fit
+    cdef Spectrum* pairs = &fit.spectrum
     cdef Scratch scratch
-    cdef bint made
+    cdef Py_ssize_t found
     describe(array, &view, &fit.matrix)
     cdef Py_ssize_t width = fit.matrix.columns, size = min(fit.matrix.rows, width)
     scratch.allocation = NULL
     try:
-        fit.weight, fit.share, fit.tie, fit.count, fit.total = weight, share, tie, count, 0
+        fit.weight, pairs.share, fit.tie = weight, share, tie
         fit.center, fit.standardize = center, standardize
         if roots is not None:
             fit.matrix.roots = &roots[0]
-        values, axes = empty(count), empty((count, width))
-        frame, deviations = empty((3, width)), empty(width)
-        fit.values, fit.axes = data_of(values), data_of(axes)
-        fit.frame, fit.deviations = data_of(frame), data_of(deviations)
-        reserve(&scratch, (size * (2 * size + 1) + 2 * width + work_items(size)) * 8)
+        axes, frame, deviations = empty((count, width)), empty((3, width)), empty(width)
+        fit.axes, fit.frame, fit.deviations = data_of(axes), data_of(frame), data_of(deviations)
+        reserve(&scratch, (size * (3 * size + 1) + max(2 * (width + 8), work_items(size))) * 8)
+        pairs.values = <double*>take(&scratch, size * 8)
+        pairs.square = <double*>take(&scratch, size * size * 8)
+        pairs.vectors = <double*>take(&scratch, size * size * 8)
+        pairs.rotation = <double*>take(&scratch, size * size * 8)
+        pairs.work = <double*>take(&scratch, 0)
         with nogil:
-            made = solve_small(&fit, &scratch)
+            found = solve_small(&fit, count)
+        if not found:
+            return None
+        values = empty(found)
+        memcpy(data_of(values), pairs.values, found * 8)
     finally:
         release(&scratch)
         PyBuffer_Release(&view)
-    if made and fit.count < count:
-        values, axes = values[: fit.count], axes[: fit.count].copy()
-    return (values, axes, frame, deviations, fit.total) if made else None
+    axes = axes if found == count else axes[:found].copy()
+    return values, axes, frame, deviations, pairs.total, pairs.left_over, pairs.passes

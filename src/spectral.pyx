@@ -1,5 +1,5 @@
 """The steps of the eigensolvers that work on float64 vectors and small symmetric matrices."""
 
-include "tridiagonal.pxi"
+include "eigenpairs.pxi"
 include "basis.pxi"
 include "power.pxi"

@@ -1,156 +1,222 @@
-# Eigenpairs of a symmetric matrix that fits in cache, by way of tridiagonal form.
+# The leading eigenpairs of a symmetric matrix that fits in cache.
 #
-# LAPACK reads the matrix twice per Householder step, and wakes BLAS threads that then spin
-# beside ours. Here one sweep applies the last reflector and multiplies by the next.
+# It is reduced to tridiagonal form, whose eigenvectors come from inverse iteration and are then
+# reflected back. Both steps take a panel of vectors at a time, laid side by side in the lanes.
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport copysign, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from rows cimport dot, dots, rescale
-from simd cimport f64_splat, f64v, lane_sum, round_up
+from orthonormal cimport scramble, to_unit_length
+from reduction cimport reduction_items, tridiagonalise, work_pitch
+from rotations cimport rotate_to_diagonal
+from rows cimport dot, project_out, rescale
+from simd cimport (
+    PANEL, STRIP_BYTES, TILE_ROWS, TILE_STRIPS, add_product, f64_splat, f64v, separate_void,
+)
+from tile cimport Tile, add_tile
+from tridiagonal cimport Band, Factored, bisect, factor, iterate, normalise, squared_residual
 
 cdef enum:
-    # Diagonal blocks of this size are kept whole, so that no row ends inside a vector.
-    DIAGONAL_BLOCK = 8
-    MOST_SHIFTS = 60
+    TILE = TILE_ROWS * PANEL
+    LARGEST_ROTATED = 12
+    MOST_ROUNDS = 6
+    ASIDE = 4            # these two are in units of rounding
+    MOST_RESIDUAL = 8
+
+cdef struct Reduced:
+    Band band
+    double scale         # of the band's eigenvalues
+    double* reflectors
+    double* overlaps     # of each reflector with those before it in its group
+    f64v* panel
+    Factored* factors
 
 
-cdef inline Py_ssize_t work_pitch(Py_ssize_t size) noexcept nogil:
-    return (round_up(size, DIAGONAL_BLOCK) // DIAGONAL_BLOCK | 1) * DIAGONAL_BLOCK
+cdef inline Py_ssize_t panel_width() noexcept nogil:
+    return PANEL * sizeof(f64v) // 8
 
 
 cdef inline Py_ssize_t work_items(Py_ssize_t size) noexcept nogil:
-    return (size + 6) * work_pitch(size)
+    cdef Py_ssize_t band = 2 * size + 1, overlaps = TILE_ROWS * (size + TILE_ROWS)
+    return reduction_items(size) + 5 * size * panel_width() + band + overlaps
 
 
-cdef inline void sweep(
-    double* matrix, Py_ssize_t pitch, Py_ssize_t size, const double* v, const double* w,
-    const double* u, double* product,
+cdef inline Reduced reduce(
+    const double* matrix, Py_ssize_t size, double scale, double* work
 ) noexcept nogil:
-    """Subtract v wᵀ + w vᵀ from the leading rows of the lower triangle, and multiply it by u."""
-    cdef int width = sizeof(f64v) // 8, r
-    cdef f64v[2] row_v, row_w, row_u, sums
-    cdef f64v column_v, column_w, column_u, column_sum, entry
-    cdef f64v* rows[2]
-    cdef Py_ssize_t row, i, below
-    for row in range(0, size, 2):
-        for r in range(2):
-            rows[r] = <f64v*>(matrix + (row + r) * pitch)
-            row_v[r], row_w[r] = f64_splat(v[row + r]), f64_splat(w[row + r])
-            row_u[r], sums[r] = f64_splat(u[row + r]), f64_splat(0)
-        below = row // DIAGONAL_BLOCK * DIAGONAL_BLOCK // width
-        for i in range(below + DIAGONAL_BLOCK // width):
-            column_v, column_w = (<const f64v*>v)[i], (<const f64v*>w)[i]
-            column_u, column_sum = (<const f64v*>u)[i], (<f64v*>product)[i]
-            for r in range(2):
-                entry = rows[r][i] - row_v[r] * column_w - row_w[r] * column_v
-                rows[r][i] = entry
-                sums[r] += entry * column_u
-                column_sum += entry * row_u[r]
-            if i < below:
-                (<f64v*>product)[i] = column_sum
-        for r in range(2):
-            product[row + r] += lane_sum(sums[r])
-
-
-cdef inline double make_reflector(double* row, Py_ssize_t size) noexcept nogil:
-    """Turn `row` into u such that I - u uᵀ maps it onto its last axis; return that coordinate."""
-    cdef double last = row[size - 1], rest = dot(row, row, size - 1), length
-    if rest < 1e-280:  # nothing beside a matrix scaled to 1, and about to underflow
-        memset(row, 0, size * 8)
-        return last
-    length = copysign(sqrt(rest + last * last), last)
-    row[size - 1] += length
-    rescale(row, 1 / sqrt(length * row[size - 1]), size)
-    return -length
-
-
-cdef inline void tridiagonalise(
-    const double* matrix, Py_ssize_t size, double scale, double* diagonal, double* beside,
-    double* work,
-) noexcept nogil:
-    """Reduce the lower triangle of `matrix` / `scale`, and leave the reflectors in `work`."""
+    """Reduce a matrix whose entries are of about `scale`, into `work_items` doubles."""
+    cdef Reduced form
     cdef Py_ssize_t pitch = work_pitch(size), i, j
-    cdef double* v = <double*>memset(work + size * pitch, 0, 5 * pitch * 8) + pitch
-    cdef double* w = v + pitch
-    cdef double* u = w + pitch
-    cdef double* product = u + pitch
-    cdef double* row
-    cdef double half, shrink = 1 / scale
+    form.reflectors, form.panel = work, <f64v*>(work + reduction_items(size))
+    form.factors = <Factored*>(form.panel + size * PANEL)
+    form.band = Band(
+        <double*>(form.factors + size), <double*>(form.factors + size) + size + 1, size
+    )
+    form.overlaps = <double*>memset(form.band.beside + size, 0, TILE_ROWS * (size + TILE_ROWS) * 8)
+    tridiagonalise(matrix, size, scale, form.band.diagonal, form.band.beside, work)
+    form.scale = scale * normalise(&form.band)
     for i in range(size):
-        for j in range(i + 1):
-            work[i * pitch + j] = matrix[i * size + j] * shrink
-        for j in range(i + 1, round_up(i + 1, DIAGONAL_BLOCK)):
-            work[i * pitch + j] = matrix[j * size + i] * shrink if j < size else 0
-    for i in range(size - 1, -1, -1):
-        row = work + i * pitch
-        for j in range(i + 1):
-            row[j] -= v[i] * w[j] + w[i] * v[j]
-        diagonal[i] = row[i]
-        if i == 0:
-            break
-        beside[i - 1] = make_reflector(row, i)
-        memcpy(u, row, i * 8)
-        memset(product, 0, pitch * 8)
-        u[i] = v[i] = w[i] = 0  # a sweep takes rows in pairs, and must leave this one alone
-        sweep(work, pitch, i, v, w, u, product)
-        half = dot(product, u, i) / 2
-        for j in range(i):
-            v[j], w[j] = u[j], product[j] - half * u[j]
+        for j in range(i - i % TILE_ROWS, i):
+            form.overlaps[i * TILE_ROWS + j % TILE_ROWS] = dot(
+                work + i * pitch, work + j * pitch, j
+            )
+    return form
+
+
+cdef inline void find_values(
+    const Reduced* form, Py_ssize_t start, Py_ssize_t stop, double* values
+) noexcept nogil:
+    """Set values[start:stop] to those eigenvalues, counted from the largest."""
+    cdef f64v[PANEL] found
+    cdef Py_ssize_t first, i
+    for first from start <= first < stop by panel_width():
+        bisect(&form.band, first, found)
+        for i in range(first, min(first + panel_width(), stop)):
+            values[i] = (<double*>&found[0])[i - first] * form.scale
+            values[i] = min(values[i], values[i - 1]) if i else values[i]
+
+
+cdef inline separate_void add_group(
+    f64v* panel, const double* rows, Py_ssize_t pitch, Py_ssize_t length, const f64v* products,
+    const double* overlaps,
+) noexcept nogil:
+    cdef f64v[TILE] weights
+    cdef f64v[PANEL] line
+    cdef f64v entry
+    cdef Py_ssize_t i
+    cdef int r, q, v
+    for r in range(TILE_ROWS):
+        for v in range(PANEL):
+            entry = -products[r * PANEL + v]
+            for q in range(r):
+                entry -= f64_splat(overlaps[r * TILE_ROWS + q]) * weights[q * PANEL + v]
+            weights[r * PANEL + v] = entry
+    for i in range(length):
+        for v in range(PANEL):
+            line[v] = panel[i * PANEL + v]
+        for r in range(TILE_ROWS):
+            entry = f64_splat(rows[r * pitch + i])
+            for v in range(PANEL):
+                add_product(&line[v], entry, weights[r * PANEL + v])
+        for v in range(PANEL):
+            panel[i * PANEL + v] = line[v]
+
+
+cdef inline void subtract_along(
+    f64v* panel, const double* rows, Py_ssize_t pitch, Py_ssize_t length, const double* overlaps
+) noexcept nogil:
+    """Apply I - u uᵀ for TILE_ROWS rows u in turn, given their products with each other."""
+    cdef f64v[TILE] products
+    cdef Tile tile = Tile(
+        <const char*>rows, pitch * 8, 8, <const char*>panel, STRIP_BYTES, PANEL * sizeof(f64v),
+        length, <size_t>rows, 0,
+    )
+    memset(products, 0, sizeof(products))
+    add_tile(&tile, TILE_STRIPS, panel, <double*>&products[0], panel_width())
+    add_group(panel, rows, pitch, length, products, overlaps)
+
+
+cdef inline void to_panel(const Reduced* form, const double* rows, Py_ssize_t count) noexcept nogil:
+    """Lanes past the last row repeat it."""
+    cdef Py_ssize_t size = form.band.size, i, r
+    for r in range(panel_width()):
+        for i in range(size):
+            (<double*>form.panel)[i * panel_width() + r] = rows[min(r, count - 1) * size + i]
+
+
+cdef inline void from_panel(const Reduced* form, double* rows, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t size = form.band.size, i, r
+    for r in range(count):
+        for i in range(size):
+            rows[r * size + i] = (<double*>form.panel)[i * panel_width() + r]
 
 
 cdef inline void reflect_back(
-    const double* work, Py_ssize_t size, double* vectors, Py_ssize_t count
+    const Reduced* form, double* vectors, Py_ssize_t count
 ) noexcept nogil:
     """Turn rows that are eigenvectors of the tridiagonal form into those of the matrix."""
-    cdef Py_ssize_t first, group, i, r, j
-    cdef double[4] weights
-    cdef double weight
-    cdef const double* u
-    cdef double* vector
-    for first in range(0, count, 4):
-        group = min(4, count - first)
-        for i in range(2, size):
-            u = work + i * work_pitch(size)
-            dots(u, <const double*>vectors + first * size, size, group, i, weights)
-            for r in range(group):
-                vector, weight = vectors + (first + r) * size, weights[r]
-                for j in range(i):
-                    vector[j] -= weight * u[j]
+    cdef Py_ssize_t size = form.band.size, pitch = work_pitch(size), first, some, i
+    for first from 0 <= first < (count if size > 2 else 0) by panel_width():
+        some = min(panel_width(), count - first)
+        to_panel(form, vectors + first * size, some)
+        for i from 0 <= i < size by TILE_ROWS:
+            subtract_along(
+                form.panel, form.reflectors + i * pitch, pitch, min(i + TILE_ROWS, size) - 1,
+                form.overlaps + i * TILE_ROWS,
+            )
+        from_panel(form, vectors + first * size, some)
 
 
-cdef inline void shifted_step(
-    double* diagonal, double* beside, Py_ssize_t first, Py_ssize_t last, double* vectors,
-    Py_ssize_t size,
+cdef inline bint settle_panel(
+    const Reduced* form, const double* shifts, double* vectors, Py_ssize_t first, Py_ssize_t count
 ) noexcept nogil:
-    """One implicit QR step with Wilkinson's shift on an unreduced block, rotating `vectors`."""
-    cdef double gap = (diagonal[last - 1] - diagonal[last]) / 2, edge = beside[last - 1]
-    cdef double x = diagonal[first] - diagonal[last] + edge * edge / (
-        gap + copysign(sqrt(gap * gap + edge * edge), gap)
-    )
-    cdef double bulge = beside[first], length, c, s, turn, upper
-    cdef double* row
-    cdef Py_ssize_t k, j
-    for k in range(first, last):
-        length = sqrt(x * x + bulge * bulge)
-        if length < 1e-140:  # the block has split here
-            return
-        c, s = x / length, bulge / length
-        if k > first:
-            beside[k - 1] = length
-        turn = s * (diagonal[k + 1] - diagonal[k]) + 2 * c * beside[k]
-        diagonal[k] += s * turn
-        diagonal[k + 1] -= s * turn
-        x = beside[k] = c * turn - beside[k]
-        if k + 1 < last:
-            bulge = s * beside[k + 1]
-            beside[k + 1] *= c
-        row = vectors + k * size
-        for j in range(size):
-            upper = row[j]
-            row[j] = c * upper + s * row[size + j]
-            row[size + j] = c * row[size + j] - s * upper
+    """Write the panel to its rows, orthogonal to all before. Return whether they are accurate."""
+    cdef Py_ssize_t size = form.band.size, i
+    cdef double most = MOST_RESIDUAL * DBL_EPSILON, length
+    cdef double* rows = vectors + first * size
+    cdef double* fenced = form.reflectors + reduction_items(size) - 5 * work_pitch(size) + 1
+    cdef const double* zeros = form.overlaps + TILE_ROWS * size
+    cdef bint accurate = True
+    for i from 0 <= i < first by TILE_ROWS:
+        subtract_along(form.panel, vectors + i * size, size, size, zeros)
+    from_panel(form, rows, count)
+    for i in range(count):
+        project_out(rows + i * size, rows, i, size)
+        length = to_unit_length(rows + i * size, size)
+        memcpy(fenced, rows + i * size, size * 8)
+        accurate &= length > 0.3 and squared_residual(&form.band, shifts[i], fenced) < most * most
+    return accurate
+
+
+cdef inline void step_aside(
+    const Band* band, const double* values, Factored* factors, bint always
+) noexcept nogil:
+    """Factor a little below values that tie, or a shift would favour just one of their vectors."""
+    cdef f64v[PANEL] shifts
+    cdef Py_ssize_t i
+    cdef bint tied
+    for i in range(panel_width()):
+        tied = always or values[max(i, 1) - 1] - values[max(i, 1)] < DBL_EPSILON
+        (<double*>&shifts[0])[i] = values[i] - (ASIDE * DBL_EPSILON if tied else 0)
+    factor(band, shifts, factors)
+
+
+cdef inline bint find_vectors(
+    const Reduced* form, const double* values, Py_ssize_t count, double* vectors
+) noexcept nogil:
+    """Find the eigenvectors of the first `count` values. False if a tight cluster defeats that."""
+    cdef Py_ssize_t size = form.band.size, first, some, i, attempt
+    cdef f64v[PANEL] lane_values
+    cdef double* shifts = <double*>&lane_values[0]
+    for first from 0 <= first < count by panel_width():
+        some = min(panel_width(), count - first)
+        for i in range(panel_width()):
+            shifts[i] = values[first + min(i, some - 1)] / form.scale if form.scale else 0
+        step_aside(&form.band, shifts, form.factors, False)
+        scramble(<double*>form.panel, size * panel_width(), first)
+        iterate(&form.band, form.factors, form.panel)
+        for attempt in range(MOST_ROUNDS + 1):
+            if attempt == MOST_ROUNDS:
+                return False
+            iterate(&form.band, form.factors, form.panel)
+            if settle_panel(form, shifts, vectors, first, some):
+                break
+            to_panel(form, vectors + first * size, some)
+            if attempt == 0:
+                step_aside(&form.band, shifts, form.factors, True)
+    reflect_back(form, vectors, count)
+    return True
+
+
+cdef inline bint rotate_all(const Reduced* form, double* values, double* vectors) noexcept nogil:
+    """Find all eigenpairs by rotations, which use the form up. False if that fails."""
+    cdef Py_ssize_t size = form.band.size
+    memcpy(values, form.band.diagonal, size * 8)
+    if not rotate_to_diagonal(values, form.band.beside, size, vectors):
+        return False
+    rescale(values, form.scale, size)
+    reflect_back(form, vectors, size)
+    return True
 
 
 cdef inline bint diagonalise(
@@ -158,35 +224,9 @@ cdef inline bint diagonalise(
     double* work,
 ) noexcept nogil:
     """Find all eigenpairs, largest first, of a matrix of about `scale`. False if that fails."""
-    cdef double* beside = work + work_items(size) - size
-    cdef Py_ssize_t last = size - 1, shifts = 0, first, i, j, best
-    cdef double negligible = 0
-    tridiagonalise(matrix, size, scale, values, beside, work)
-    memset(vectors, 0, size * size * 8)
-    for i in range(size):
-        vectors[i * size + i] = 1
-        negligible = max(negligible, fabs(values[i]) * DBL_EPSILON / 4)
-    while last > 0:
-        first = last
-        while first > 0 and fabs(beside[first - 1]) > negligible:
-            first -= 1
-        if first == last:
-            last, shifts = last - 1, 0
-        elif shifts == MOST_SHIFTS:
-            return False
-        else:
-            shifted_step(values, beside, first, last, vectors, size)
-            shifts += 1
-    for i in range(size):
-        best = i
-        for j in range(i + 1, size):
-            if values[j] > values[best]:
-                best = j
-        values[i], values[best] = values[best], values[i]
-        for j in range(size if best != i else 0):
-            vectors[i * size + j], vectors[best * size + j] = (
-                vectors[best * size + j], vectors[i * size + j]
-            )
-    rescale(values, scale, size)
-    reflect_back(work, size, vectors, size)
-    return True
+    cdef Reduced form = reduce(matrix, size, scale, work)
+    if size > LARGEST_ROTATED:
+        find_values(&form, 0, size, values)
+        if find_vectors(&form, values, size, vectors):
+            return True
+    return rotate_all(&form, values, vectors)

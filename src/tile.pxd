@@ -20,6 +20,7 @@ cdef struct Tile:
     Py_ssize_t left_step
     const char* right
     Py_ssize_t right_strip
+    Py_ssize_t right_step
     Py_ssize_t steps
     size_t ahead             # an address to prefetch, which moves on by `pace` at each step
     size_t pace
@@ -28,6 +29,11 @@ cdef struct Target:
     char* out
     const char* base
     Py_ssize_t out_row, base_row
+    Py_ssize_t rows          # of a tile, that are stored
+
+# Tiles one after another, and how far the factors, the result and its base move between them.
+cdef struct Walk:
+    Py_ssize_t tiles, left, right, out, base
 
 # A number of strips as a type, so that each gets its own unrolled loop.
 cdef struct OneStrip:
@@ -54,7 +60,7 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
     cdef int count = tile_vectors(width, sums), per_strip = STRIP_BYTES // sizeof(vector)
     cdef const char* left = tile.left
     cdef const char* right = tile.right
-    cdef const char* end = right + tile.steps * STRIP_BYTES
+    cdef const char* end = right + tile.steps * tile.right_step
     cdef size_t ahead = tile.ahead
     cdef vector factor
     cdef vector column[TILE_VECTORS]
@@ -74,7 +80,7 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
         prefetch(ahead)
         ahead += tile.pace
         left += tile.left_step
-        right += STRIP_BYTES
+        right += tile.right_step
         if right == end:
             return
 
@@ -103,32 +109,44 @@ cdef inline void add_tile(
         add_fixed_tile(tile, <OneStrip*>NULL, kind, totals, pitch)
 
 
-cdef inline separate_void store_fixed_tile(
-    const Tile* tile, const Width* width, const Target* target, realv* faults
+cdef inline separate_void store_fixed_tiles(
+    const Tile* first, const Width* width, const Target* target, const Walk* walk, realv* faults
 ) noexcept nogil:
     cdef realv sums[TILE_ROWS * TILE_VECTORS]
     cdef realv value, zero, found
-    cdef Target to
+    cdef Tile tile = first[0]
+    cdef Target to = target[0]
     cdef int row, v
-    multiply_tile(tile, width, &sums[0])
-    to = target[0]
-    for row in range(TILE_ROWS):
-        clear(&zero)
-        found = zero
-        for v in range(tile_vectors(width, faults)):
-            value = sums[row * TILE_VECTORS + v] + (<const realv*>(to.base + row * to.base_row))[v]
-            (<realv*>(to.out + row * to.out_row))[v] = value
-            add_product(&found, value, zero)
-        faults[row] += found
+    for _ in range(walk.tiles):
+        multiply_tile(&tile, width, &sums[0])
+        for row in range(TILE_ROWS):
+            if row == to.rows:
+                break
+            clear(&zero)
+            found = zero
+            for v in range(tile_vectors(width, faults)):
+                value = (<const realv*>(to.base + row * to.base_row))[v]
+                value += sums[row * TILE_VECTORS + v]
+                (<realv*>(to.out + row * to.out_row))[v] = value
+                add_product(&found, value, zero)
+            faults[row] += found
+        tile.left += walk.left
+        tile.right += walk.right
+        to.out += walk.out
+        to.base += walk.base
+        tile.ahead += tile.pace * tile.steps
 
 
-cdef inline void store_tile(
-    const Tile* tile, Py_ssize_t strips, const Target* target, realv* faults
+cdef inline void store_tiles(
+    const Tile* tile, Py_ssize_t strips, const Target* target, const Walk* walk, realv* faults
 ) noexcept nogil:
-    """Write base + products. `faults`, one for each row, turn NaN if a value is not finite."""
+    """Write base + products for a walk of tiles, each a row at a time from the top.
+
+    `faults`, one for each row of a tile, turn NaN if a value is not finite.
+    """
     if strips >= TILE_STRIPS:
-        store_fixed_tile(tile, <AllStrips*>NULL, target, faults)
+        store_fixed_tiles(tile, <AllStrips*>NULL, target, walk, faults)
     elif strips == 2:
-        store_fixed_tile(tile, <TwoStrips*>NULL, target, faults)
+        store_fixed_tiles(tile, <TwoStrips*>NULL, target, walk, faults)
     else:
-        store_fixed_tile(tile, <OneStrip*>NULL, target, faults)
+        store_fixed_tiles(tile, <OneStrip*>NULL, target, walk, faults)

@@ -8,8 +8,8 @@ from numpy.polynomial import Chebyshev
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pcacore import _kernels
-from pcacore._linalg import eigen
-from pcacore._linalg.basis import orthonormalize
+from pcacore._linalg import basis, eigen
+from pcacore._linalg.basis import orthonormalize, random_rows
 from strategies import SPECTRA, lengths, seeds
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -56,6 +56,7 @@ MATRICES = {name: rotated(spectrum) for name, spectrum in SPECTRA.items()} | {
         2 + np.abs(np.arange(size) - size // 2), np.ones(size - 1)
     ),
 }
+CLUSTERED = {"repeated", "clustered", "centring", "large first", "large last"}
 
 
 def build(kind, size, scale=1.0, seed=0):
@@ -72,44 +73,34 @@ def assert_leading_pairs(matrix, values, vectors):
     bound = rounding(len(matrix)) * np.abs(expected).max()
     assert np.abs(values - expected[:count]).max() <= bound
     assert np.abs(vectors @ matrix - values[:, None] * vectors).max() <= bound
-    # Inverse iteration orthogonalises only vectors whose values are within a thousandth.
+    # LAPACK's inverse iteration orthogonalises only vectors whose values are within a thousandth.
     assert np.abs(vectors @ vectors.T - np.eye(count)).max() <= 1e3 * EPS
     assert (np.diff(values) <= 0).all()
 
 
-@given(kinds, lengths(), scales, seeds)
-def test_eigenpairs(kind, size, scale, seed):
-    matrix = build(kind, size, scale, seed)
-    values, vectors = np.full(size, np.nan), np.full((size, size), np.nan)
-    assert _kernels.spectral.eigenpairs(matrix, np.abs(matrix).max() or 1, values, vectors)
+@given(st.sampled_from(sorted(set(MATRICES) - CLUSTERED)), lengths(), scales, seeds, st.data())
+def test_the_kernel_needs_no_help_without_tight_clusters(kind, size, scale, seed, data):
+    matrix, count = build(kind, size, scale, seed), data.draw(st.integers(1, size))
+    values, vectors = _kernels.spectral.eigenpairs(matrix, count)
+    assert len(values) >= count
     assert_leading_pairs(matrix, values, vectors)
 
 
-@given(kinds, lengths(2), scales, seeds)
-def test_the_tridiagonal_form_is_an_orthogonal_similarity(kind, size, scale, seed):
-    matrix = build(kind, size, scale, seed)
-    norm = np.linalg.norm(matrix, 2) or 1
-    diagonal, beside, Q = np.full(size, np.nan), np.full(size - 1, np.nan), np.eye(size)
-    _kernels.spectral.Tridiagonal(matrix, norm, diagonal, beside).restore(Q)
-    assert np.abs(Q @ Q.T - np.eye(size)).max() <= rounding(size)
-    assert np.abs(Q @ (matrix / norm) @ Q.T - tridiagonal(diagonal, beside)).max() <= rounding(size)
-
-
-@given(lengths(), st.booleans(), seeds, st.data())
-def test_bisect(size, whole, seed, data):
+@given(lengths(), st.booleans(), seeds)
+def test_a_tridiagonal_matrix_that_is_not_definite(size, whole, seed):
     entries = np.random.default_rng(seed).standard_normal((2, size))
-    # Whole numbers bring zero pivots, zero couplings and repeated values.
+    # Whole numbers bring zero minors, zero couplings and repeated values.
     diagonal, beside = entries.round() if whole else entries
-    values = np.full(data.draw(st.integers(1, size)), np.nan)
-    _kernels.spectral.bisect(diagonal, beside[1:], values)
-    expected = np.linalg.eigvalsh(tridiagonal(diagonal, beside[1:]))[::-1]
-    assert np.abs(values - expected[: len(values)]).max() <= rounding(size) * np.abs(expected).max()
+    matrix = tridiagonal(diagonal, beside[1:])
+    assert_leading_pairs(matrix, *eigen.all_eigenpairs(matrix))
 
 
-def test_bisect_counts_a_negative_zero_as_zero():
-    values = np.empty(3)
-    _kernels.spectral.bisect(np.array([-0.0, 0.0, -3.0]), np.array([1.0, 0.0]), values)
-    assert_allclose(values, [1, -1, -3], rtol=rounding(3))
+@given(lengths(), lengths(), st.integers(0, 99))
+def test_random_rows_repeat_and_are_independent(count, size, salt):
+    rows = random_rows(count, size, salt)
+    assert_array_equal(rows, random_rows(count, size, salt))
+    assert not np.isin(rows, random_rows(count, size, salt + 1)).all()
+    assert np.linalg.matrix_rank(rows) == min(count, size)
 
 
 @given(kinds, lengths() | st.integers(48, 170), scales, seeds, st.data())
@@ -140,15 +131,21 @@ def test_a_count_chosen_from_the_spectrum_computes_only_those_vectors():
     assert_leading_pairs(matrix, values, vectors)
 
 
+@pytest.fixture(params=[0, np.inf], ids=["in blocks", "by rows"])
+def either_way(request, monkeypatch):
+    monkeypatch.setattr(basis, "_LEAST_BLOCKED", request.param)
+
+
+@pytest.mark.usefixtures("either_way")
 @given(lengths(), st.sampled_from([0.0, 1e-15, 1e-8, 1.0]), seeds, st.data())
 def test_orthonormalize_completes_dependent_rows(size, noise, seed, data):
     rng = np.random.default_rng(seed)
     count = size - data.draw(st.integers(0, size - 1))
     start, rank = data.draw(st.integers(0, count)), data.draw(st.integers(0, count))
-    basis = orthonormal_rows(rng, count, size)
-    original = rng.integers(-1, 2, (count, rank)) @ basis[:rank]
+    known = orthonormal_rows(rng, count, size)
+    original = rng.integers(-1, 2, (count, rank)) @ known[:rank]
     original += noise * rng.standard_normal((count, size))
-    original[:start] = basis[:start]
+    original[:start] = known[:start]
     rows = original.copy()
     orthonormalize(rows, start)
     assert_array_equal(rows[:start], original[:start])
@@ -158,6 +155,7 @@ def test_orthonormalize_completes_dependent_rows(size, noise, seed, data):
     assert (left_over <= (1e-14 + rounding(size)) * np.linalg.norm(original, axis=1)).all()
 
 
+@pytest.mark.usefixtures("either_way")
 def test_a_dependent_row_takes_nothing_from_the_rows_after_it(rng):
     a, b = rng.standard_normal((2, 20))
     rows = np.array([a, 3 * a, b])
@@ -165,6 +163,7 @@ def test_a_dependent_row_takes_nothing_from_the_rows_after_it(rng):
     assert np.linalg.norm(b - rows @ b @ rows) <= rounding(20) * np.linalg.norm(b)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_orthonormalize_agrees_with_qr(rng):
     rows = rng.standard_normal((70, 201))
     Q, R = np.linalg.qr(rows.T)

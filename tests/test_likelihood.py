@@ -44,9 +44,9 @@ def test_float32_scores_survive_squares_that_float32_cannot_hold(rng, shape, pow
     assert_allclose(PCA(3).fit(scaled).score_samples(scaled), expected, rtol=1e-6)
 
 
-def test_any_true_value_of_center_takes_one_dimension(rng):
+def test_centring_by_a_numpy_flag_takes_one_dimension(rng):
     X = rng.standard_normal((5, 9))
-    assert PCA(3, center=2).fit(X).noise_variance_ == PCA(3).fit(X).noise_variance_ > 0
+    assert PCA(3, center=np.True_).fit(X).noise_variance_ == PCA(3).fit(X).noise_variance_ > 0
 
 
 def test_whitening_does_not_change_the_score():

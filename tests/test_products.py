@@ -15,8 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pcacore
 from pcacore import _kernels
 from pcacore._linalg import products
-from reference import ExactPCA, deviations
-from strategies import DTYPES, LAYOUTS, dtypes, layouts, lengths, make_matrix, seeds, stored_as
+from strategies import DTYPES, LAYOUTS, dtypes, layouts, lengths, seeds, stored_as
 
 pytestmark = pytest.mark.usefixtures("isa")
 
@@ -120,9 +119,9 @@ def test_mismatched_arguments_are_refused():
     with pytest.raises(ValueError, match="working type"):
         products.multiply(products.read(A), products.read(A, "f"))
     with pytest.raises(ValueError, match="depth"):
-        kernels.Thin(A, False, None, np.zeros(3), A.dtype).apply(A)
+        kernels.Map(A, False, None, np.zeros(3), A.dtype).apply(A)
     with pytest.raises(ValueError, match="base"):
-        kernels.Thin(A, False, None, np.zeros(4), A.dtype)
+        kernels.Map(A, False, None, np.zeros(4), A.dtype)
 
 
 def assert_square(reader, A, threads):
@@ -134,6 +133,39 @@ def assert_square(reader, A, threads):
 
 def codes(X):
     return X - (128.0 if X.dtype == np.uint8 else 0.0)
+
+
+@given(st.sampled_from([-(2**51) - 1, -(2**51), 2**51 - 1, 2**51]), lengths(), lengths(), seeds)
+def test_read_takes_int64_on_either_side_of_its_quick_range(edge, n, d, seed):
+    rng = np.random.default_rng(seed)
+    array = rng.integers(-9, 9, (n, d))
+    array[rng.integers(n), rng.integers(d)] = edge
+    frame = np.array([[1.0], [2.0], [0.0]]) * np.ones(d)
+    assert_array_equal(read_all(_kernels.products.Reader(array, frame)), 2.0 * (array - 1))
+
+
+@given(floats, st.tuples(sizes, lengths()), st.data())
+def test_square_sums_features_by_weight(working, shape, data):
+    array, frame, values = data.draw(framed_arrays(working, shape))
+    roots = np.random.default_rng(data.draw(seeds)).integers(0, 3, len(array)) * 1.0
+    square, sums = products.square(_kernels.products.Reader(array, frame, working, True, roots))
+    assert_array_equal(square, values.T * roots**2 @ values)
+    assert_array_equal(sums, roots**2 @ values)
+
+
+@given(readers(columns=lengths()), lengths(), st.data())
+def test_multiply_writes_only_its_own_rows(case, count, data):
+    (reader, A), rng = case, np.random.default_rng(data.draw(seeds))
+    B, base = whole_numbers(rng, (count, A.shape[1])), whole_numbers(rng, (1, count))
+    start = data.draw(st.integers(0, len(A) - 1))
+    stop = data.draw(st.integers(start + 1, len(A)))
+    order, working = data.draw(st.sampled_from("CF")), reader.working_type
+    base = base if order == "C" else base[:, :1]
+    out, expected = np.full((2, len(A), count), 99, working)
+    out, packed = np.asarray(out, order=order), _kernels.products.Packed(products.read(B, working))
+    assert _kernels.products.multiply(reader, packed, base, out, start, stop)
+    expected[start:stop] = base + A[start:stop] @ B.T
+    assert_array_equal(out, expected)
 
 
 @given(readers(rows=lengths() | st.just(257)), thread_counts)
@@ -222,7 +254,7 @@ def test_a_result_that_is_not_finite_is_reported(tiny_tasks, value, dtype, row):
     A, B, out = np.ones((99, 7)), np.ones((5, 7)), np.empty((99, 5), dtype)
     A[row, 6] = value
     assert not products.multiply_into(out, products.read(A), products.read(B))
-    assert not _kernels.products.Thin(B, True, None, np.zeros(len(B)), out.dtype).apply(A)[1]
+    assert not _kernels.products.Map(B, True, None, np.zeros(len(B)), out.dtype).apply(A)[1]
 
 
 @given(readers(), lengths(), thread_counts)
@@ -245,15 +277,13 @@ def test_moments(tiny_tasks, case, threads):
 
 
 @given(floats, sizes, lengths(), st.booleans(), floats, st.data())
-def test_thin(working, depth, width, transpose, dtype, data):
-    array, frame, A = data.draw(framed_arrays(working, (data.draw(st.integers(1, 5)), depth)))
+def test_map(working, depth, width, transpose, dtype, data):
+    array, frame, A = data.draw(framed_arrays(working, (data.draw(lengths()), depth)))
     rng = np.random.default_rng(0)
     B = whole_numbers(rng, (depth, width), working)
     base = whole_numbers(rng, width)
     right = B.T.copy() if transpose else B
-    out, finite = _kernels.products.Thin(right, transpose, frame, base, np.dtype(dtype)).apply(
-        array
-    )
+    out, finite = _kernels.products.Map(right, transpose, frame, base, np.dtype(dtype)).apply(array)
     assert finite
     assert out.dtype == dtype
     assert_array_equal(out, A @ B + base)
@@ -302,59 +332,27 @@ def test_centre_frame_keeps_the_digits_that_the_origin_cannot(width, distance, s
     assert_array_equal(exact(frame[0]) + exact(frame[2] / scales), means)
 
 
-def fit_small(X, count, *, weights=None, center=True, standardize=False, share=0.0):
-    roots, weight = (None, len(X)) if weights is None else (np.sqrt(weights), weights.sum())
-    return _kernels.products.fit_small(X, roots, weight, center, standardize, count, share, 0.0)
-
-
-@given(st.tuples(lengths(3), lengths()), dtypes, layouts, *[st.booleans()] * 3, seeds, st.data())
-def test_fit_small(shape, dtype, layout, center, standardize, weighted, seed, data):
-    X = make_matrix(shape, "flat", dtype, layout=layout, seed=seed)
-    weights = np.random.default_rng(seed).integers(1, 4, len(X)) if weighted else None
-    count = data.draw(st.integers(1, min(shape)))
-    found = fit_small(X, count, weights=weights, center=center, standardize=standardize)
-    rows = X if weights is None else np.repeat(X, weights, axis=0)
-    exact, spreads = ExactPCA(rows, center=center, standardize=standardize), deviations(rows)
-    if not spreads.any() or (standardize and not spreads.any(axis=0).all()):
-        assert found is None
-        return
-    C, expected = exact.matrix, exact.singular_values**2
-    assert (found is None) == (expected[min(count, len(X) - center) - 1] <= 1e-5 * expected[0])
-    if found:
-        values, axes, frame, column_deviations, total = found
-        assert_allclose(column_deviations, spreads.std(axis=0, ddof=1), 1e-9)
-        assert_allclose(values, expected[:count], rtol=0, atol=1e-13 * expected[0])
-        assert_allclose(total, expected.sum(), rtol=1e-13)
-        assert np.abs(axes @ C.T @ C - values[:, None] * axes).max() <= 1e-9 * expected[0]
-        assert np.abs(axes @ axes.T - np.eye(count)).max() <= 1e-9
-        assert (axes.max(axis=1) >= -axes.min(axis=1)).all()
-        centred = read_all(_kernels.products.Reader(rows, frame))
-        assert np.abs(centred - C).max() <= 1e-13 * np.abs(C).max()
-
-
-@given(readers(), st.integers(1, 20), st.integers(1, 3), seeds)
-def test_quadratic(case, count, across, seed):
-    (reader, A), rng = case, np.random.default_rng(seed)
+@given(floats, st.tuples(sizes, sizes), st.integers(1, 20), st.integers(1, 3), st.data())
+def test_quadratic(working, shape, count, across, data):
+    array, frame, A = data.draw(framed_arrays(working, shape))
+    rng, out = np.random.default_rng(data.draw(seeds)), np.zeros(len(A))
     axes, along = whole_numbers(rng, (count, A.shape[1])) / 16, rng.integers(0, 3, count) * 1.0
-    packed = _kernels.products.Packed(products.read(axes, reader.working_type))
-    out, by_axis = np.zeros(len(A)), np.ones(count)
-    left_out = _kernels.products.quadratic(
-        reader, packed, along, across, 0.5, out, 0, len(A), by_axis
-    )
+    form = _kernels.products.Quadratic(axes.astype(working), frame, along, across, 0.5)
+    left_out, by_axis = form.write(array, out, True, 0, len(A))
     squares, lengths = np.square(A @ axes.T), np.square(A).sum(axis=1)
     rest = lengths - squares.sum(axis=1)
     kept = rest >= 0.5 * lengths
     assert_array_equal(out, np.where(kept, squares @ along + across * rest, np.nan))
-    assert_array_equal(by_axis, 1 + squares[kept].sum(axis=0))
+    assert_array_equal(by_axis, squares[kept].sum(axis=0))
     assert left_out == np.count_nonzero(~kept)
 
 
-@pytest.mark.parametrize(
-    ("factor", "standardize"),
-    [(np.nan, False), (np.inf, True), (1e200, False), (1e-9, False), (0, True)],
-)
-def test_fit_small_declines_a_difficult_column(rng, factor, standardize):
-    X = rng.standard_normal((20, 4))
-    assert fit_small(X, 4, standardize=standardize)
-    X[:, 2] *= factor
-    assert fit_small(X, 4, standardize=standardize) is None
+@given(sizes, st.booleans(), st.sampled_from([0, np.inf, np.nan]), seeds)
+def test_finish(count, root, fault, seed):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(0, 99, count) * 1.0
+    values[rng.integers(count)] = fault
+    expected = np.sqrt(1 + 6 * values) if root else 1 - 6 * values
+    peak = _kernels.products.finish(values, 1, 2, 3 if root else -3, root)
+    assert_array_equal(values, expected)
+    assert_array_equal(peak, np.abs(expected).max())

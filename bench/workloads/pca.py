@@ -15,6 +15,7 @@ from pca_checks import FitReference, check_array, peer_tolerance
 from pca_fits import fit_peers, prepare_pcacore
 from pca_kinds import sparse_contest, sparse_matrix
 from pca_projections import as_sklearn, inverse_transform_contest, transform_contest
+from pcacore import _kernels
 from pcacore._pca import fitting
 from pcacore._solvers import decompose, refine
 
@@ -28,15 +29,24 @@ def judged_fit(fit: Call, check: Callable[[Any], Verdict], calls: int = 1) -> Co
     """Enter a fit of pcacore's, noting whether it takes another pass for small components."""
 
     def noting(answer: Any) -> Verdict:
+        fit_small, passes = _kernels.products.fit_small, []
+
+        def in_one_call(*arguments: Any) -> Any:
+            found = fit_small(*arguments)
+            passes.append(found[-1] if found else 0)
+            return found
+
         with (
             _spy(refine, "all_eigenpairs") as refining,
             _spy(fitting, "squared_residuals") as measuring,
             _spy(decompose, "_solve") as solving,
             _spy(decompose, "orthonormalize") as mending,
+            mock.patch.object(_kernels.products, "fit_small", in_one_call),
         ):
             fit()
         mended = any(len(rows) - start > 1 for (rows, start), _ in mending.call_args_list)
         refines = refining.called or measuring.called or solving.call_count > 1 or mended
+        refines = refines or any(passes)
         verdict = check(answer)
         notes = [verdict.note] + [REFINES] * refines + [f"{calls} calls"] * (calls > 1)
         return replace(verdict, note=" ".join(notes).strip())

@@ -20,7 +20,7 @@ class Reader:
     ) -> None: ...
     def read(self, row: int, out: Doubles) -> None: ...
 
-class Thin:
+class Map:
     def __init__(
         self,
         right: Array,
@@ -30,9 +30,19 @@ class Thin:
         dtype: np.dtype[Any],
     ) -> None: ...
     def apply(self, array: Array) -> tuple[Array, bool]: ...
+    def prepare(self, rows: int) -> None: ...
+    def write(self, array: Array, out: Array, start: int, stop: int) -> bool: ...
 
 class Packed:
     def __init__(self, reader: Reader) -> None: ...
+
+class Quadratic:
+    def __init__(
+        self, axes: Array, frame: Array | None, along: Doubles, across: float, least_share: float
+    ) -> None: ...
+    def write(
+        self, array: Array, out: Doubles, by_axis: bool, start: int, stop: int
+    ) -> tuple[int, Any]: ...
 
 def add_square(
     reader: Reader,
@@ -51,17 +61,7 @@ def add_normal(reader: Reader, vectors: Packed, start: int, stop: int, out: Doub
 def add_moments(reader: Reader, start: int, stop: int, out: Doubles) -> None: ...
 def subtract_outer(matrix: Doubles, a: Doubles, b: Doubles) -> None: ...
 def centre_frame(frame: Doubles, sums: Doubles, count: float) -> None: ...
-def quadratic(
-    left: Reader,
-    axes: Packed,
-    along: Doubles,
-    across: float,
-    least_share: float,
-    out: Doubles,
-    start: int,
-    stop: int,
-    by_axis: Doubles | None,
-) -> int: ...
+def finish(values: Doubles, base: float, first: float, second: float, root: bool) -> float: ...
 def fit_small(
     array: Array,
     roots: Doubles | None,
@@ -71,4 +71,4 @@ def fit_small(
     count: int,
     share: float,
     tie: float,
-) -> tuple[Doubles, Doubles, Doubles, Doubles, float] | None: ...
+) -> tuple[Doubles, Doubles, Doubles, Doubles, float, float, int] | None: ...

@@ -1,10 +1,11 @@
 """A fixed affine map, applied to users' rows: one at a time, or millions."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pcacore import _kernels
+from pcacore import _kernels, _pool
 from pcacore._cached import cached_property
 from pcacore._checks import explain_non_finite
 from pcacore._linalg import products
@@ -12,9 +13,6 @@ from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.sparse_rows import SparseProjection
 from pcacore._machine import require_memory
 from pcacore._types import Array, Doubles
-
-# Rows go one at a time if they would not half fill a tile, or cost less than setting tiles up.
-_TILING_COST, _THIN_ROW_COST = 50_000, 1000
 
 
 class AffineMap:
@@ -33,19 +31,21 @@ class AffineMap:
     ) -> None:
         self._rows = matrix if transpose else matrix.T
         self.row_shape = self._rows.shape[1:]
-        self._packed = products.KeptPacked(self._rows)
-        self._most_thin_rows = max(2, _TILING_COST // (matrix.size + _THIN_ROW_COST))
+        self._row_cost = products.row_cost(self._rows.shape[1], len(self._rows), matrix.dtype.char)
+        self._most_inline = 2 * _pool.SMALLEST_TASK / self._row_cost
         self._frame, self._dtype = frame, dtype
-        base = np.zeros(len(self._rows)) if base is None else base
-        self._base = base[None]
-        self._thin = _kernels.products.Thin(matrix, transpose, frame, base, dtype).apply
+        self._base = np.zeros(len(self._rows)) if base is None else base
+        self._kernel = _kernels.products.Map(matrix, transpose, frame, self._base, dtype)
 
     def apply(self, array: Array, out: Array | None = None) -> Array:
         """Map each row. Raise, naming the place, if the input or the result is not finite."""
-        if out is None and len(array) <= self._most_thin_rows:
-            out, finite = self._thin(array)
+        if out is None and len(array) <= self._most_inline:
+            out, finite = self._kernel.apply(array)
         else:
-            out, finite = self._tiled(array, out)
+            out = np.empty(self._result_shape(len(array)), self._dtype) if out is None else out
+            self._kernel.prepare(len(array))
+            work = partial(self._kernel.write, array, out)
+            finite = all(_pool.map_ranges(work, len(array), self._row_cost, 8))
         if not finite:
             explain_non_finite(array, out, "X")
         return out
@@ -59,7 +59,7 @@ class AffineMap:
         out = np.empty(self._result_shape(len(matrix)), self._dtype)
         if len(matrix):
             with np.errstate(over="ignore", invalid="ignore"):
-                self._sparse.score(out, matrix, far, self._base[0])
+                self._sparse.score(out, matrix, far, self._base)
         if not np.isfinite(out).all():
             matrix.refuse_non_finite()
             explain_non_finite(matrix, out, "X")
@@ -69,9 +69,3 @@ class AffineMap:
         size = count * len(self._rows) * self._dtype.itemsize
         require_memory(size, "the result", "Pass fewer rows at a time.")
         return count, len(self._rows)
-
-    def _tiled(self, array: Array, out: Array | None) -> tuple[Array, bool]:
-        shape, working = self._result_shape(len(array)), self._rows.dtype.char
-        out = np.empty(shape, self._dtype) if out is None else out
-        left = _kernels.products.Reader(array, self._frame, working)
-        return out, products.multiply_packed(out, left, self._packed(), self._base)

@@ -8,6 +8,8 @@ from pcacore._linalg.products import inner, subtract_combination
 from pcacore._types import Doubles
 
 _BLOCK = 32
+# With less work than this for a block, rows go one at a time, in a single call.
+_LEAST_BLOCKED = 4e5
 # A row that keeps this share of its length in a round has lost too few digits to need another.
 _SAFE_SHARE = 0.3
 # One that keeps only this share over all rounds was rounding error.
@@ -17,7 +19,9 @@ _MOST_ROUNDS = 24
 
 def random_rows(count: int, size: int, salt: int) -> Doubles:
     """Return rows that favour no direction, and are the same on every call with these arguments."""
-    return np.random.default_rng([size, salt]).standard_normal((count, size))
+    rows = np.empty((count, size))
+    _kernels.spectral.fill_at_random(rows, salt)
+    return rows
 
 
 def squared_lengths(rows: Doubles) -> Doubles:
@@ -40,6 +44,12 @@ def orthonormalize(rows: Doubles, start: int = 0) -> None:
 
     A row that depends on those before it is replaced by a new direction.
     """
+    if start == len(rows):
+        return
+    if rows.size * min(len(rows) - start, _BLOCK) < _LEAST_BLOCKED and rows.flags.c_contiguous:
+        if not _kernels.spectral.orthonormalize(rows, start):
+            raise ConvergenceError("could not complete an orthonormal basis")
+        return
     for first in range(start, len(rows), _BLOCK):
         block = rows[first : first + _BLOCK]
         given, after, kept = block.copy(), np.empty(len(block)), np.ones(len(block))

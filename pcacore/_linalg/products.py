@@ -14,7 +14,7 @@ from pcacore._linalg.frame import in_float32
 from pcacore._types import Array, Doubles
 
 if TYPE_CHECKING:
-    from pcacore._kernels.products import Packed, Reader
+    from pcacore._kernels.products import Reader
 
 # Fetching one value from memory, and converting it.
 READ_COST = 16.0
@@ -60,32 +60,14 @@ def multiply_into(out: Array, left: Reader, right: Reader, base: Doubles = _NOTH
     if left.rows < right.rows and left.columns >= left.rows:
         # Packing is the dearer way to read a factor, so the smaller one gets it.
         out, left, right, base = out.T, right, left, base.T
-    return multiply_packed(out, left, _kernels.products.Packed(right), base)
+    work = partial(_kernels.products.multiply, left, _kernels.products.Packed(right), base, out)
+    cost = row_cost(left.columns, out.shape[1], left.working_type)
+    return all(_pool.map_ranges(work, left.rows, cost, 8))
 
 
-def row_cost(left: Reader, count: int) -> float:
+def row_cost(width: int, count: int, working: str) -> float:
     """The cost of multiplying one row by `count` vectors, and writing the results."""
-    per_value = count * multiply_add_cost(left.working_type) + READ_COST
-    return left.columns * per_value + count * READ_COST
-
-
-def multiply_packed(out: Array, left: Reader, right: Packed, base: Doubles) -> bool:
-    work = partial(_kernels.products.multiply, left, right, base, out)
-    return all(_pool.map_ranges(work, left.rows, row_cost(left, out.shape[1]), 8))
-
-
-class KeptPacked:
-    """Rows that are packed when first used, and not again."""
-
-    def __init__(self, rows: Array) -> None:
-        self._rows = rows
-        self._by_isa: dict[str, Packed] = {}
-
-    def __call__(self) -> Packed:
-        if (found := self._by_isa.get(_kernels.isa)) is None:
-            found = _kernels.products.Packed(read(self._rows, self._rows.dtype.char))
-            self._by_isa[_kernels.isa] = found
-        return found
+    return width * (count * multiply_add_cost(working) + READ_COST) + count * READ_COST
 
 
 def multiply(left: Reader, right: Reader) -> Doubles:
@@ -145,6 +127,11 @@ def square(reader: Reader) -> tuple[Doubles, Doubles]:
     """Return ``A @ A.T`` and the sums of A's rows. For integer codes both are exact."""
     kernels, size, depth = _kernels.products, reader.rows, reader.columns
     cost = square_cost(size, depth, reader.working_type)
+    if size <= _WHOLE_SIDE and _pool.is_inline(cost):
+        total = np.zeros((size + 1, size))
+        kernels.add_square(reader, (0, size), (0, size), 0, depth, total[:size], total[size])
+        kernels.mirror(total[:size])
+        return total[:size], total[size]
     copies, ranges = _plan_square(size, depth, cost)
     # The last row of each copy holds its sums.
     totals = [np.zeros((size + 1, size)) for _ in range(copies)]

@@ -14,7 +14,7 @@ from pcacore._types import Doubles
 # Mean squares outside these would underflow or overflow when solvers square them again.
 SAFE_SQUARES = {False: (1e-60, 1e60), True: (1e-16, 1e16)}
 # Narrower data is bound by memory, so float32 products would risk a second pass for little.
-_NARROWEST_IN_FLOAT32 = 48
+_NARROWEST_IN_FLOAT32 = 20
 # Eigenvalues of images fall about as this power of their rank.
 USUAL_DECAY = 1.2
 

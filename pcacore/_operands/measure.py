@@ -31,8 +31,8 @@ class Measurement:
         self.single = single
 
     def moments(self, with_products: bool) -> Moments:
-        # The squaring pass sums its rows too, but neither by weight nor to float64's last digit.
-        at_once = with_products and not self._each and self._roots is None
+        # The squaring pass sums its rows too, but only in its own precision.
+        at_once = with_products and not (self._each and self.single)
         if self._roots is not None and self._array.dtype.kind == "f" and not self._roots.all():
             self._check_every_row()
         with np.errstate(all="ignore"):

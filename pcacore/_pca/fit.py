@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import log, pi
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,8 @@ _SQUARE_ERRORS = 8
 _UNREFINED_SHARE = 1e-7
 # Below this mean square, float32 would lose the squares of values to underflow.
 _LEAST_SINGLE_SQUARE = 1e-30
+
+Form = Literal["residual", "distance", "density"]
 
 
 class Gaussian(NamedTuple):
@@ -82,18 +84,30 @@ class Fit:
         return found
 
     @cached_property
-    def _quadratics(self) -> dict[np.dtype[Any], Quadratic]:
+    def _own_subspace(self) -> Subspace:
+        return Subspace(self.axes, self.frame, self.standardized, self.column_deviations)
+
+    @cached_property
+    def _quadratics(self) -> dict[tuple[Form, np.dtype[Any]], Quadratic]:
         return {}
 
-    def quadratic(self, dtype: np.dtype[Any]) -> Quadratic:
-        """Return what measures rows whose results have `dtype`, in the frame of C."""
-        found = self._quadratics.get(dtype)
+    def quadratic(self, form: Form, data: Typed) -> Quadratic:
+        """Return what measures such rows in the frame of C. It is kept, as the maps are."""
+        found = self._quadratics.get((form, data.dtype))
         if found is None:
-            space = Subspace(self.axes, self.frame, self.standardized, self.column_deviations)
-            mean_square = self.total / self.n_samples / self.axes.shape[1]
-            working = dtype if mean_square > _LEAST_SINGLE_SQUARE else FLOAT64
-            found = Quadratic(space, working, self.unexplained / (self.total or 1))
-            self._quadratics[dtype] = found
+            along, across = np.zeros(len(self.axes)), 1.0
+            if form == "distance":
+                along, across = self.precisions, 0.0
+            elif form == "density":
+                _, along, across = self.gaussian
+            found = self._quadratics[form, data.dtype] = Quadratic(
+                self._own_subspace,
+                along,
+                across,
+                result_type(data),
+                self.unexplained / (self.total or 1),
+                self.total / self.n_samples / self.axes.shape[1] > _LEAST_SINGLE_SQUARE,
+            )
         return found
 
     @cached_property

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pcacore import _kernels
+from pcacore import _kernels, _pool
 from pcacore._checks import FLOAT32, FLOAT64, is_integer, result_type
 from pcacore._errors import NotFittedError
-from pcacore._linalg.products import READ_COST
+from pcacore._linalg.products import READ_COST, multiply_add_cost
 from pcacore._machine import require_memory
 from pcacore._operands.base import Operand
 from pcacore._operands.kinds import Data, map_rows, operand_of
@@ -28,9 +28,9 @@ from pcacore._types import Array, Doubles
 
 # By item size: entries of an axis within this share of the largest tie for deciding its sign.
 _SIGN_TIE = {8: 1e-6, 4: 2e-4}
-# A fit with a side this short takes one kernel call, if it is no larger than Python's overhead
-# would be: a fixed cost, and more for each column.
-_SMALL_SIDE, _SMALL_COST, _COLUMN_COST, _MOST_SMALL_COST = 64, 1.6e7, 2500, 2e8
+# What Python's overhead adds to a fit that does not take the one-call kernel.
+_FIXED_COST, _COLUMN_COST = 6e6, 1000
+_SURELY_SMALL, _MOST_SMALL_SIDE, _MOST_SMALL_COST = 2**18, 300, 2e8
 # Below this share of the total, the variance left out is measured, not found by subtraction.
 _LEAST_DIFFERENCE = 1e-8
 _LEAST_WEIGHT = 2 - 1e-6
@@ -63,6 +63,7 @@ class _Solution:
     axes: Doubles
     columns: Columns
     solver: str
+    unexplained: float
 
 
 @dataclass(slots=True)
@@ -91,21 +92,24 @@ def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
     wanted, solution = _wanted(options, n, source.weight, d), None
     if isinstance(data, np.ndarray):
         solution = _solve_if_small(data, weights, source, wanted, options)
-    if solution is None:
-        require_memory(40 * d, f"measuring {d} columns")
-        operand = operand_of(data, bool(options.center), bool(options.standardize), weights)
-        solution = _solve(operand, *wanted, options.solver)
+    return _as_fit(solution or _solve_any(data, weights, wanted, options), source, options)
 
-    values, axes, columns = solution.values, solution.axes, solution.columns
-    rank = min(n - bool(options.center), d)
-    unexplained = _difference(columns, values, rank)
-    if len(values) < rank and unexplained < _LEAST_DIFFERENCE * columns.total:
-        subspace = Subspace(axes, columns.frame, False, columns.deviations)
+
+def _solve_any(
+    data: Data, weights: Doubles | None, wanted: tuple[int, float | None], options: Options
+) -> _Solution:
+    n, d = data.shape
+    require_memory(40 * d, f"measuring {d} columns")
+    operand = operand_of(data, bool(options.center), bool(options.standardize), weights)
+    solution = _solve(operand, *wanted, options.solver)
+    columns, partial_rank = solution.columns, len(solution.values) < min(n - operand.center, d)
+    if partial_rank and solution.unexplained < _LEAST_DIFFERENCE * columns.total:
+        subspace = Subspace(solution.axes, columns.frame, False, columns.deviations)
         squares = np.asarray(map_rows(data, partial(squared_residuals, subspace)), FLOAT64)
         if weights is not None:
             squares = squares[weights > 0] * weights[weights > 0]
-        unexplained = float(squares.sum())
-    return _as_fit(solution, unexplained, source, options)
+        solution.unexplained = float(squares.sum())
+    return solution
 
 
 def fit_stream(stream: Stream, options: Options) -> Fit:
@@ -121,10 +125,9 @@ def fit_stream(stream: Stream, options: Options) -> Fit:
     stream, center, standardize = stream.settled(), bool(options.center), bool(options.standardize)
     operand = SummaryOperand(stream.moments(), n, dtype, center, standardize)
     solution = _solve(operand, *_wanted(options, n, stream.count, d), "covariance")
-    unexplained = _difference(solution.columns, solution.values, min(n - center, d))
     square_epsilon = EPSILON[FLOAT32 if stream.single else FLOAT64]
     source = _Source(n, whole(stream.count), dtype, EPSILON[dtype], square_epsilon)
-    return _as_fit(solution, unexplained, source, options)
+    return _as_fit(solution, source, options)
 
 
 def _wanted(options: Options, rows: int, count: float, width: int) -> tuple[int, float | None]:
@@ -144,10 +147,9 @@ def _solve_if_small(
 ) -> _Solution | None:
     (n, d), (count, fraction) = array.shape, wanted
     side, solver = (n, "gram") if n < d else (d, "covariance")
-    cost = n * d * (side / 2 + 2 * READ_COST)
-    if side > _SMALL_SIDE or cost > _SMALL_COST + _COLUMN_COST * d or cost > _MOST_SMALL_COST:
-        return None
     if options.solver != "auto" or source.rows < n or count > side:
+        return None
+    if n * d * side > _SURELY_SMALL and not _is_quicker_in_one_call(array, count, weights is None):
         return None
     found = _kernels.products.fit_small(
         array,
@@ -161,10 +163,20 @@ def _solve_if_small(
     )
     if found is None:
         return None
-    values, axes, frame, deviations, total = found
-    if options.standardize and not options.center and not deviations.all():
-        return None  # constant columns need their means, which the kernel does not give
-    return _Solution(values, axes, Columns(frame, total, 1.0, deviations), solver)
+    values, axes, frame, deviations, total, unexplained, _ = found
+    return _Solution(values, axes, Columns(frame, total, 1.0, deviations), solver, unexplained)
+
+
+def _is_quicker_in_one_call(array: Array, count: int, unweighted: bool) -> bool:
+    """Whether threads and narrower arithmetic would save less than Python's overhead costs."""
+    (n, d), side = array.shape, min(array.shape)
+    squaring, rest = n * d * side / 2, n * d * (READ_COST if n >= d else 2 * READ_COST + count)
+    if side > _MOST_SMALL_SIDE or squaring + rest > _MOST_SMALL_COST:
+        return False
+    narrow = "f" if result_type(array) is FLOAT32 else "b" if array.itemsize == 1 else "d"
+    general = squaring * multiply_add_cost(narrow if unweighted or narrow == "f" else "d") + rest
+    overhead = _FIXED_COST + _COLUMN_COST * d
+    return bool(squaring + rest < general / _pool.thread_count() + overhead)
 
 
 def _solve(operand: Operand, count: int, fraction: float | None, solver: str) -> _Solution:
@@ -172,15 +184,13 @@ def _solve(operand: Operand, count: int, fraction: float | None, solver: str) ->
     if axes.base is not None:
         axes = axes.copy()  # a view would keep the discarded axes alive
     _kernels.spectral.fix_signs(axes, _SIGN_TIE[operand.dtype.itemsize])
-    return _Solution(values, axes, operand.columns, solver)
+    (n, d), columns = operand.shape, operand.columns
+    whole_rank = len(values) >= min(n - operand.center, d)
+    unexplained = 0.0 if whole_rank else max(columns.total - sum(values.tolist()), 0.0)
+    return _Solution(values, axes, columns, solver, unexplained)
 
 
-def _difference(columns: Columns, values: Doubles, rank: int) -> float:
-    """Return the sum of squares that `values` leave, of data with at most this `rank`."""
-    return max(columns.total - sum(values.tolist()), 0.0) if len(values) < rank else 0.0
-
-
-def _as_fit(solution: _Solution, unexplained: float, source: _Source, options: Options) -> Fit:
+def _as_fit(solution: _Solution, source: _Source, options: Options) -> Fit:
     values, axes, columns = solution.values, solution.axes, solution.columns
     if options.standardize and not columns.deviations.all():
         settle_constant_columns(values, axes, columns)
@@ -192,7 +202,7 @@ def _as_fit(solution: _Solution, unexplained: float, source: _Source, options: O
         columns.total,
         columns.unit,
         columns.deviations,
-        unexplained,
+        solution.unexplained,
         source.weight,
         min(max(int(source.weight), source.rows), axes.shape[1]),
         solution.solver,

@@ -3,61 +3,68 @@
 They are worked out in the fit's own frame, where squares stay in range.
 """
 
+from functools import partial
+
 import numpy as np
 
-from pcacore._checks import finite_result, result_type
-from pcacore._machine import require_memory
+from pcacore import _kernels
+from pcacore._checks import FLOAT64, LARGEST, explain_non_finite, result_type
+from pcacore._operands.kinds import Data, sum_rows
 from pcacore._operands.local import Local
 from pcacore._pca.fit import Fit
-from pcacore._pca.quadratic import Quadratic
+from pcacore._pca.quadratic import require_room
 from pcacore._pca.residuals import skewed_increments, squared_residuals
 from pcacore._types import Array, Doubles
 
 
-def _require_room(data: Local) -> None:
-    require_memory(8 * len(data), "a number for each row", "Pass fewer rows at a time.")
-
-
-def _quadratic(fit: Fit, data: Local) -> Quadratic:
-    _require_room(data)
-    return fit.quadratic(result_type(data))
-
-
-def _in_input_units(squares: Doubles, fit: Fit) -> Doubles:
-    if fit.unit == 1:
-        return squares
+def _finished(
+    values: Doubles, data: Local, base: float, first: float, second: float, root: bool = False
+) -> Array:
+    """Return base + values·first·second, or its root. Raise if that overflows the result type."""
+    dtype = result_type(data)
+    if _kernels.products.finish(values, base, first, second, root) <= LARGEST[dtype]:
+        return values if dtype is FLOAT64 else values.astype(dtype)
     with np.errstate(over="ignore"):
-        return squares / fit.unit / fit.unit
+        explain_non_finite(data, values.astype(dtype), "X")
 
 
 def errors(fit: Fit, data: Local) -> Array:
     """Return each row's mean squared distance from the subspace, in the input's units."""
     if fit.standardized:
-        _require_room(data)
-        return finite_result(squared_residuals(fit.subspace, data) / data.shape[1], data)
-    means = _quadratic(fit, data)(data, np.zeros(len(fit.axes)), 1 / data.shape[1])
-    return finite_result(_in_input_units(means, fit), data)
+        require_room(data)
+        return _finished(squared_residuals(fit.subspace, data), data, 0, 1 / data.shape[1], 1)
+    squares = fit.quadratic("residual", data)(data)
+    return _finished(squares, data, 0, 1 / fit.unit / data.shape[1], 1 / fit.unit)
 
 
-def error_sums(fit: Fit, data: Local) -> Doubles:
-    """Return the sum of `errors` with none, one, ... and all of the axes."""
+def _increments(fit: Fit, data: Local) -> Doubles:
+    """Return what dropping each axis adds to the squared residuals, and last their own sum."""
     if fit.standardized:
-        increments = skewed_increments(fit.subspace, data)
-    else:
-        increments = np.zeros(len(fit.axes) + 1)
-        none = np.zeros(len(fit.axes))
-        increments[-1] = _quadratic(fit, data)(data, none, 1.0, increments[:-1]).sum()
-        increments = _in_input_units(increments, fit)
-    curve: Doubles = np.maximum(increments[::-1].cumsum()[::-1], 0) / data.shape[1]
-    return curve
+        return skewed_increments(fit.subspace, data)
+    increments = np.zeros(len(fit.axes) + 1)
+    increments[-1] = np.add.reduce(fit.quadratic("residual", data)(data, increments[:-1]))
+    return increments
+
+
+def mean_errors(fit: Fit, data: Data) -> Array:
+    """Return the mean of `errors` with none, one, ... and all of the axes."""
+    (n, d), dtype, unit = data.shape, result_type(data), 1 if fit.standardized else fit.unit
+    with np.errstate(over="ignore", invalid="ignore"):
+        increments = sum_rows(data, partial(_increments, fit))
+        curve = np.maximum(np.add.accumulate(increments[::-1])[::-1], 0)
+    if (
+        not _kernels.products.finish(curve, 0, 1 / unit / (n * d), 1 / unit, False)
+        <= LARGEST[dtype]
+    ):
+        raise ValueError(f"X is too large: its squared error overflows {dtype}")
+    return curve.astype(dtype, copy=False)
 
 
 def distances(fit: Fit, data: Local) -> Array:
     """Return the length of each row's whitened scores."""
-    return finite_result(np.sqrt(_quadratic(fit, data)(data, fit.precisions, 0.0)), data)
+    return _finished(fit.quadratic("distance", data)(data), data, 0, 1, 1, True)
 
 
 def log_densities(fit: Fit, data: Local) -> Array:
     """Return each row's log-likelihood under probabilistic PCA."""
-    log_peak, along, across = fit.gaussian
-    return finite_result(log_peak - _quadratic(fit, data)(data, along, across), data)
+    return _finished(fit.quadratic("density", data)(data), data, fit.gaussian.log_peak, -1, 1)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pcacore._checks import as_sample_weights, result_type
+from pcacore._checks import as_sample_weights
 from pcacore._linalg.frame import SCALE, centre_of
 from pcacore._model import Fitting
-from pcacore._operands.kinds import Data, as_data, map_rows, sum_rows
+from pcacore._operands.kinds import Data, as_data, map_rows
 from pcacore._pca.fit import Fit
 from pcacore._pca.fitting import Streaming, fit_data, fit_stream, whole
-from pcacore._pca.measures import distances, error_sums, errors, log_densities
+from pcacore._pca.measures import distances, errors, log_densities, mean_errors
 from pcacore._pca.options import (
     Settings,
     check_options,
@@ -331,12 +331,8 @@ class PCA(Fitting[Fit]):
             Entry m is the mean of `reconstruction_error` with only the first m components.
         """
         fit, data = self._rows(X, sized=True)
-        count = _rows_to_average(data)
-        with np.errstate(over="ignore", invalid="ignore"):
-            curve = (sum_rows(data, partial(error_sums, fit)) / count).astype(result_type(data))
-        if not np.isfinite(curve).all():
-            raise ValueError(f"X is too large: its squared error overflows {curve.dtype}")
-        return curve
+        _require_rows(data)
+        return mean_errors(fit, data)
 
     def mahalanobis(self, X: Matrix) -> Array:
         """Measure each row's distance from the mean, in standard deviations along the kept axes.
@@ -389,11 +385,10 @@ class PCA(Fitting[Fit]):
         float
         """
         fit, data = self._rows(X, sized=True)
-        _rows_to_average(data)
+        _require_rows(data)
         return float(map_rows(data, partial(log_densities, fit)).mean(dtype=np.float64))
 
 
-def _rows_to_average(data: Data) -> int:
+def _require_rows(data: Data) -> None:
     if not data.shape[0]:
         raise ValueError("X has no rows to average over")
-    return data.shape[0]

@@ -4,77 +4,107 @@ Errors, distances and densities are all of this form. A dense row's residual is 
 its scores', in the same pass, and is formed directly only where that difference would cancel.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pcacore import _kernels, _pool
-from pcacore._checks import FLOAT32, FLOAT64
+from pcacore._checks import FLOAT32
 from pcacore._linalg import products
+from pcacore._linalg.basis import orthonormalize, random_rows
+from pcacore._machine import require_memory
 from pcacore._operands.local import Local
 from pcacore._pca.residuals import LEAST_RESIDUAL, Residuals, Split
 from pcacore._pca.subspace import Subspace
-from pcacore._types import Doubles
+from pcacore._types import Array, Doubles
 
-# By the dtype of the axes, which are orthonormal only to its precision.
-_LEAST_SHARE = {FLOAT32: 1e-2, FLOAT64: LEAST_RESIDUAL}
+# The least share of a row's square that a difference may be: in float32 arithmetic, and in
+# float64 arithmetic for a float32 result.
+_LEAST_SINGLE_SHARE, _LEAST_WIDENED_SHARE = 1e-2, 1e-8
+# With fewer axes left out, many rows lie too near the subspace for float32.
+_LEAST_SINGLE_LEFT_OUT = 16
+# Axes that may be added to complete the basis: at no cost to speak of, and at most.
+_FREE_SPARE, _MOST_SPARE = 3, 64
 _REDONE_ITEMS = 2**20
 
 
 class Quadratic:
-    """It works in `dtype` where it can. Typical rows leave `usual_share` of their square."""
+    """Σ along·score² + across·residual², accurate to `dtype`.
 
-    def __init__(self, subspace: Subspace, dtype: np.dtype[Any], usual_share: float) -> None:
-        self._subspace, self._least_share = subspace, _LEAST_SHARE[subspace.axes.dtype]
-        self._cancels = usual_share < self._least_share
-        axes, self._frame = subspace.working_copies(dtype)
-        self._working, self._packed = axes.dtype.char, products.KeptPacked(axes)
+    Typical rows leave `usual_share` of their square. Unless `may_narrow`, it works in float64.
+    """
 
-    def __call__(
-        self, data: Local, along: Doubles, across: float, by_axis: Doubles | None = None
-    ) -> Doubles:
-        """Return Σ along·score² + across·residual², and add the scores' squares to `by_axis`."""
-        if not isinstance(data, np.ndarray) or (across and self._cancels):
-            return self._directly(data, along, across, by_axis)
-        reader = _kernels.products.Reader(data, self._frame, self._working)
-        out, packed = np.empty(len(data)), self._packed()
+    def __init__(
+        self,
+        subspace: Subspace,
+        along: Doubles,
+        across: float,
+        dtype: np.dtype[Any],
+        usual_share: float,
+        may_narrow: bool,
+    ) -> None:
+        self._subspace, self._along, self._across = subspace, along, across
+        axes, frame = subspace.axes64, subspace.frame
+        (count, width), single_axes = axes.shape, subspace.axes.dtype == FLOAT32
+        roomy = usual_share > 3 * _LEAST_SINGLE_SHARE and width - count >= _LEAST_SINGLE_LEFT_OUT
+        if may_narrow and (roomy or not across):
+            axes, frame = subspace.working_copies(dtype)
+        least_share = _LEAST_WIDENED_SHARE if dtype == FLOAT32 else LEAST_RESIDUAL
+        if axes.dtype == FLOAT32 or (single_axes and dtype != FLOAT32):
+            least_share = _LEAST_SINGLE_SHARE
+        self._cancels = bool(across) and usual_share < least_share
+        if across and axes.dtype != FLOAT32:
+            # The residual is a sum, not a difference, along axes that complete the basis.
+            spare = width - count
+            if spare > (min(count + 16, _MOST_SPARE) if self._cancels else _FREE_SPARE):
+                spare = 0
+            if single_axes or spare:
+                axes = np.concatenate([axes, random_rows(spare, width, 0)])
+                orthonormalize(axes, 0 if single_axes else count)
+            if len(axes) == width:
+                along, across, self._cancels = np.append(along, np.full(spare, across)), 0.0, False
+        self._row_cost = products.row_cost(width, len(axes), axes.dtype.char)
+        self._write = _kernels.products.Quadratic(axes, frame, along, across, least_share).write
 
-        job = reader, packed, along, across, self._least_share, out
-
-        def work(start: int, stop: int) -> tuple[int, Doubles | None]:
-            sums = None if by_axis is None else np.zeros(len(along))
-            return _kernels.products.quadratic(*job, start, stop, sums), sums
-
-        left_out = 0
-        for count, sums in _pool.map_ranges(
-            work, len(out), products.row_cost(reader, len(along)), 8
-        ):
+    def __call__(self, data: Local, by_axis: Doubles | None = None) -> Doubles:
+        """Return the sum for each row, and add the scores' squares to `by_axis`."""
+        require_room(data)
+        if self._cancels or not isinstance(data, np.ndarray):
+            return self._directly(data, by_axis)
+        out, left_out = np.empty(len(data)), 0
+        work = partial(self._write, data, out, by_axis is not None)
+        for count, sums in _pool.map_ranges(work, len(out), self._row_cost, 8):
             left_out += count
-            if by_axis is not None and sums is not None:
-                by_axis += sums
+            if by_axis is not None:
+                by_axis += sums[: len(by_axis)]
         if left_out:
-            unsure = np.flatnonzero(np.isnan(out))
-            parts = 1 + left_out * data.shape[1] // _REDONE_ITEMS
-            for start, stop in _pool.split(0, left_out, parts):
-                rows = unsure[start:stop]
-                try:
-                    out[rows] = self._directly(data[rows], along, across, by_axis)
-                except ValueError:
-                    self._directly(data, along, across, None)  # to count rows as the caller does
-                    raise
+            self._redo(data, out, by_axis)
         return out
 
-    def _directly(
-        self, data: Local, along: Doubles, across: float, by_axis: Doubles | None
-    ) -> Doubles:
+    def _redo(self, array: Array, out: Doubles, by_axis: Doubles | None) -> None:
+        unsure = np.flatnonzero(np.isnan(out))
+        parts = 1 + len(unsure) * array.shape[1] // _REDONE_ITEMS
+        for start, stop in _pool.split(0, len(unsure), parts):
+            rows = unsure[start:stop]
+            try:
+                out[rows] = self._directly(array[rows], by_axis)
+            except ValueError:
+                self._directly(array, None)  # to count rows as the caller does
+                raise
+
+    def _directly(self, data: Local, by_axis: Doubles | None) -> Doubles:
         def work(split: Split) -> tuple[Doubles, Doubles]:
             squares = np.square(split.scores)
-            values = np.einsum("ij,j->i", squares, along) + across * split.squares
+            values = np.einsum("ij,j->i", squares, self._along) + self._across * split.squares
             return values, squares.sum(axis=0)
 
-        values, sums = zip(
-            *Residuals(self._subspace, float(across > 0)).map(data, work), strict=True
-        )
+        residuals = Residuals(self._subspace, float(self._across > 0))
+        values, sums = zip(*residuals.map(data, work), strict=True)
         if by_axis is not None:
             by_axis += np.sum(sums, axis=0)
         return np.concatenate(values)
+
+
+def require_room(data: Local) -> None:
+    require_memory(8 * len(data), "a number for each row", "Pass fewer rows at a time.")

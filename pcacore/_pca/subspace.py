@@ -8,7 +8,6 @@ import numpy as np
 
 from pcacore._cached import cached_property
 from pcacore._checks import FLOAT32, FLOAT64
-from pcacore._linalg import products
 from pcacore._linalg.affine import AffineMap
 from pcacore._linalg.frame import SCALE, centre_of, far_columns, in_float32, is_near_zero
 from pcacore._linalg.sparse_rows import SparseResiduals
@@ -74,7 +73,7 @@ class Subspace:
             return AffineMap(vectors, True, frame, None, dtype)
         if self.standardized:
             vectors = vectors * frame[SCALE]
-        base = products.inner(-centre_of(self.frame)[None], vectors)[0]
+        base = np.einsum("ij,j->i", vectors, -centre_of(self.frame))
         return AffineMap(vectors, True, None, base, dtype)
 
     def mapping_back(self, vectors: Doubles, dtype: np.dtype[Any]) -> AffineMap:

@@ -15,7 +15,8 @@ LEAST_SINGLE_SHARE = 1e-3
 
 
 def memory(problem: Problem) -> float:
-    return 8.0 * (5 if takes_all(problem.size, problem.limit) else 2.5) * problem.size**2
+    size, count = problem.size, problem.limit
+    return 8.0 * size * (5 * size if takes_all(size, count) else 2.5 * size + count)
 
 
 def _dense_cost(problem: Problem) -> float:
