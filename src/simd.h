@@ -136,10 +136,17 @@ typedef float f32half VECTOR(VECTOR_BYTES / 2);
 #define f64_store_narrowed(p, x) (*(f32half *)(p) = __builtin_convertvector(x, f32half))
 typedef int64_t i64v VECTOR(VECTOR_BYTES);
 #define f64_times_sign(x, of) ((f64v)((i64v)(x) ^ ((i64v)(of) & INT64_MIN)))
+#define i32_count_below(count, a, b) ((count) - ((a) < (b))) /* true lanes are -1 */
+#define lowest_bit(bits) __builtin_ctzll(bits)
 #else
 #define i32_to_f32(x) ((float)(x))
 #define f64_store_narrowed(p, x) (*(p) = (float)(x))
 #define f64_times_sign(x, of) ((x) * copysign(1, of))
+#define i32_count_below(count, a, b) ((count) + ((a) < (b)))
+static inline int lowest_bit(uint64_t bits) {
+    union { double real; uint64_t bits; } x = {(double)(bits & (0 - bits))};
+    return (int)(x.bits >> 52) - 1023;
+}
 #endif
 
 /* As many narrower numbers as an f64v has lanes, loaded as doubles. */
