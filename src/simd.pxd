@@ -45,6 +45,8 @@ cdef extern from "simd.h" nogil:
     f32v f32_multiply_add(f32v, f32v, f32v)
     i32v dot_add(i32v, i32v, i32v)
     i32v biased(i32v)
+    i32v i32_count_below(i32v count, i32v, i32v)
+    int lowest_bit(unsigned long long)
     void prefetch(size_t address)
     void forbid(void* address, size_t size)
 
