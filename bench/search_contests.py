@@ -35,7 +35,9 @@ def search_contest(problem: Problem) -> Contest:
         rows, asked = gallery.astype(dtype, copy=False), queries.astype(dtype, copy=False)
         if problem.with_build:
             return lambda: build(rows, problem.k)(asked)
-        return partial(build(rows, problem.k), asked)
+        search = build(rows, problem.k)
+        search(asked[:1])  # an index may put off some of its building until it is used again
+        return partial(search, asked)
 
     def peer(name: str, build: Builder, dtype: str) -> Contestant:
         if problem.metric == "cosine":

@@ -1,26 +1,36 @@
-# Each query's list of the rows that may yet be among its best, and the one routine that ranks them.
+# Each query's list of the rows that may yet be among its best.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
-from libc.stdlib cimport realloc
-from libc.string cimport memcpy
+from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
 from matrix cimport Matrix
-from simd cimport f64v, prefetch
+from scratch cimport Scratch, release, reserve, take
+from simd cimport f64_splat, f64v, lane, positive_lanes, prefetch
+
+from pcacore._errors import TooLargeError
 
 cdef enum:
-    LONGEST_RUN = 48       # of entries added at once: a panel, or a leaf of the tree
-    ROWS_AHEAD = 4
+    LONGEST_RUN = 48     # of entries added at once, such as a panel's
+    KEYS_AT_ONCE = 16
+    ROWS_AHEAD = 6
 
 cdef struct Best:
-    Entry* entries
+    # An entry has an upper and a lower bound on its key, which meet once it is ranked. A radius
+    # needs no floors: they share the keys' memory, and a key is infinite until it is ranked.
+    Entries entries
+    double* floors
     Py_ssize_t size, due   # at that size, `make_room` has to be called
+    Py_ssize_t ranked      # so many of the first entries are known to be ranked
     double limit
     int64_t last           # a row at the limit needs an index up to this
     int64_t skipped        # the query's own row, or -1
-    Py_ssize_t ranked      # so many of the first entries are known to be ranked
-    Py_ssize_t capacity
-    Entry* grown           # the entries, once they have an allocation of their own
+    void* grown            # the entries, once they have an allocation of their own
+
+cdef struct Buffer:
+    Scratch scratch
+    Py_ssize_t size
 
 cdef struct Queries:
     const Space* space
@@ -28,19 +38,56 @@ cdef struct Queries:
     bint are_bytes
     double* vectors        # as they are ranked, padded
     Best* best
-    double* group          # room for a group of padded vectors
-    f64v* columns          # and for the same, transposed
-    Entry* spare           # room for one list that has not grown
-    double* cache          # gallery rows as they are ranked, in slot `row & mask`
-    int64_t* cached        # the row in each slot, or -1
-    Py_ssize_t mask
-    Py_ssize_t run         # entries that wait to be ranked together, for a radius
-    Py_ssize_t losers      # rows that were ranked and proved to be beyond the limit
-    Py_ssize_t room        # entries that the lists may still grow by; negative once too few
+    Buffer spare           # for any one step of selecting, ranking or sorting
+    Py_ssize_t pairs       # of a query and a row that were ranked after the screen passed them
+    Py_ssize_t room        # entries that the lists may still grow by
+
+cdef struct Pair:
+    const double* query
+    int64_t row
+    double* key
 
 
-cdef inline bint could_enter(const Best* best, Entry entry) noexcept nogil:
-    return entry.key < best.limit or entry.key == best.limit and entry.index <= best.last
+cdef inline void* provide(Buffer* buffer, Py_ssize_t size) except NULL nogil:
+    """Return at least `size` bytes, which may not be those of the last call."""
+    if size >= buffer.size:
+        release(&buffer.scratch)
+        buffer.size = 0
+        reserve(&buffer.scratch, size + size // 4 + 1024)
+        buffer.size = size + size // 4 + 1024
+    return take(&buffer.scratch, 0)
+
+
+cdef inline bint could_enter(const Best* best, double floor, int64_t index) noexcept nogil:
+    return not is_worse(floor, index, best.limit, best.last)
+
+
+cdef inline void put(
+    Best* best, double floor, double key, int64_t index, bint stays
+) noexcept nogil:
+    """Add an entry if it stays, with no branch. Loops pass a copy, to keep it in registers."""
+    best.floors[best.size] = floor
+    best.entries.keys[best.size] = key
+    best.entries.indices[best.size] = index
+    best.size += stays
+
+
+cdef inline void offer(Best* best, double floor, double key, int64_t index) noexcept nogil:
+    put(best, floor, key, index, could_enter(best, floor, index) & (index != best.skipped))
+
+
+cdef inline bint is_unranked(const Best* best, Py_ssize_t i) noexcept nogil:
+    return (best.floors[i] != best.entries.keys[i]) | (best.floors[i] == INFINITY)
+
+
+cdef inline void lower_limit(Best* best, double limit) noexcept nogil:
+    if limit < best.limit:
+        best.limit, best.last = limit, INT64_MAX
+
+
+cdef inline Py_ssize_t rows_needed(const Queries* queries, const Best* best) noexcept nogil:
+    """Return how many rows under a bound make it a limit, if one may be the query's own."""
+    return queries.k + (best.skipped >= 0)
 
 
 cdef inline void prefetch_row(const Matrix* rows, Py_ssize_t row) noexcept nogil:
@@ -49,102 +96,208 @@ cdef inline void prefetch_row(const Matrix* rows, Py_ssize_t row) noexcept nogil
         prefetch(<size_t>rows.data + row * rows.row_stride + byte)
 
 
-cdef inline const double* fetch_row(Queries* queries, Py_ssize_t row) noexcept nogil:
-    cdef double* vector = queries.cache + (row & queries.mask) * queries.space.padded
-    if queries.cached[row & queries.mask] != row:
-        queries.cached[row & queries.mask] = row
-        clear_padding(queries.space, vector, 1)
-        load_row(queries.space, row, vector)
-    return vector
+cdef void rank_pairs(
+    const Space* space, const Pair* pairs, Py_ssize_t count, double* slots, int64_t* held,
+    Py_ssize_t mask,
+) noexcept nogil:
+    """Work out keys. With a mask, pairs share the slot `row & mask`; without, each lane has one."""
+    cdef const double* queries[MOST_LANES]
+    cdef const double* rows[MOST_LANES]
+    cdef Py_ssize_t ahead = 0, first, slot, row
+    cdef int group = group_rows(), size, r
+    cdef f64v keys
+    for first from 0 <= first < count by group:
+        size = min(group, count - first)
+        while ahead < min(first + ROWS_AHEAD + group, count):
+            row, ahead = pairs[ahead].row, ahead + 1
+            if held[row & mask] != row:
+                prefetch_row(&space.rows, row)
+        for r in range(group):
+            slot = min(r, size - 1)
+            queries[r], row = pairs[first + slot].query, pairs[first + slot].row
+            slot = row & mask if mask else slot
+            rows[r] = slots + slot * space.padded
+            if held[slot] != row:
+                held[slot] = row
+                load_rows(space, row, 1, slots + slot * space.padded, space.padded)
+        keys = keys_of_pairs(queries, rows, space.padded, space.product)
+        for r in range(size):
+            pairs[first + r].key[0] = lane(&keys, r)
 
 
-cdef void rank_entries(Queries* queries, Best* best) noexcept nogil:
-    """Give every entry its exact key, and drop those beyond the limit."""
-    cdef Py_ssize_t kept = best.ranked, size = best.size, padded = queries.space.padded, i
-    cdef const double* query = queries.vectors + (best - queries.best) * padded
-    cdef Entry* entries = best.entries
-    cdef bint is_far = queries.mask == 0  # rows come from the gallery, not the cache
+cdef int rank_lists(
+    Queries* queries, Best* lists, Py_ssize_t count, Py_ssize_t start, Py_ssize_t stop
+) except -1 nogil:
+    """Rank the entries of some lists, and drop those beyond the limit.
+
+    If many want the same rows, which are from start to stop, they go a block of rows at a time,
+    so that each row is converted once and then found in cache.
+    """
+    cdef const Space* space = queries.space
+    cdef Py_ssize_t total = 0, slots = group_rows(), shift = 62, mask = 0, at = 0, block, q, i
+    cdef const double* query
     cdef double key
-    for i in range(kept, min(kept + ROWS_AHEAD, size) if is_far else 0):
-        prefetch_row(&queries.space.rows, entries[i].index)
-    for i in range(best.ranked, size):
-        if is_far and i + ROWS_AHEAD < size:
-            prefetch_row(&queries.space.rows, entries[i + ROWS_AHEAD].index)
-        if entries[i].floor == entries[i].key:
-            key = entries[i].key
-        elif queries.space.product:
-            key = 0 - exact_key(query, fetch_row(queries, entries[i].index), padded, True)
-        else:
-            key = exact_key(query, fetch_row(queries, entries[i].index), padded, False)
-        queries.losers += key > best.limit
-        if could_enter(best, Entry(key, key, entries[i].index)):
-            entries[kept] = Entry(key, key, entries[i].index)
-            kept += 1
-    best.size = best.ranked = kept
+    cdef Best best
+    for q in range(count):
+        for i in range(lists[q].ranked, lists[q].size):
+            total += is_unranked(&lists[q], i)
+    if total == 0:
+        for q in range(count):
+            lists[q].ranked = lists[q].size
+        return 0
+    if count > 1 and total >= stop - start:
+        shift = max(exponent_of(2 * min(rows_in(space, SECOND_CACHE_BYTES), stop - start)), 3)
+        slots, mask = 1 << shift, (1 << shift) - 1
+    cdef Py_ssize_t first = start >> shift, blocks = ((stop - 1) >> shift) - first + 1
+    cdef double* rows = <double*>provide(
+        &queries.spare, (slots * (space.padded + 1) + blocks + 1) * 8 + total * sizeof(Pair)
+    )
+    cdef int64_t* held = <int64_t*>memset(rows + slots * space.padded, -1, slots * 8)
+    cdef int64_t* places = <int64_t*>memset(held + slots, 0, (blocks + 1) * 8)
+    cdef Pair* pairs = <Pair*>(places + blocks + 1)
+    for q in range(count if blocks > 1 else 0):
+        best = lists[q]
+        for i in range(best.ranked, best.size):
+            if is_unranked(&best, i):
+                places[(best.entries.indices[i] >> shift) - first + 1] += 1
+    for block in range(blocks):
+        places[block + 1] += places[block]
+    for q in range(count):
+        best, query = lists[q], queries.vectors + (lists + q - queries.best) * space.padded
+        for i in range(best.ranked, best.size):
+            if is_unranked(&best, i):
+                block = (best.entries.indices[i] >> shift) - first
+                pairs[places[block]] = Pair(query, best.entries.indices[i], best.entries.keys + i)
+                places[block] += 1
+    for block in range(blocks):
+        rank_pairs(space, pairs + at, places[block] - at, rows, held, mask)
+        at = places[block]
+    for q in range(count):
+        best = lists[q]
+        best.size = best.ranked
+        for i in range(best.ranked, lists[q].size):
+            key = best.entries.keys[i]
+            put(&best, key, key, best.entries.indices[i], key <= best.limit)
+        lists[q].size = lists[q].ranked = best.size
+    queries.pairs += total
+    return 0
 
 
-cdef void tighten(Queries* queries, Best* best) noexcept nogil:
+cdef int tighten(Queries* queries, Best* target) except -1 nogil:
     """Lower the limit to about the k-th upper bound, and drop the entries that it rules out."""
-    cdef Entry* entries = best.entries
-    cdef Py_ssize_t size = best.size, kept = 0, first, i
-    cdef double limit = bound_on_best(entries, size, queries.k, <double*>queries.spare)
-    cdef uint64_t staying
-    if limit < best.limit:
-        best.limit, best.last = limit, INT64_MAX
-    limit = best.limit
-    for first in range(0, size, 63):
-        staying = 0
-        for i in range(min(first + 63, size) - 1, first - 1, -1):
-            staying = 2 * staying + (entries[i].floor <= limit)
-        while staying:
-            entries[kept] = entries[first + take_lowest(&staying)]
-            kept += 1
-    best.size, best.ranked = kept, 0
+    cdef double* spare = <double*>provide(&queries.spare, 4 * target.size)
+    cdef double floor
+    cdef Py_ssize_t i
+    if target.size <= queries.k:
+        return 0
+    lower_limit(target, bound_on_best(target.entries.keys, target.size, queries.k, spare))
+    cdef Best best = target[0]
+    best.size = 0
+    for i in range(target.size):
+        floor = best.floors[i]
+        put(&best, floor, best.entries.keys[i], best.entries.indices[i], floor <= best.limit)
+    target.size, target.ranked = best.size, 0
+    return 0
 
 
-cdef void settle(Queries* queries, Best* best, Entry* spare) noexcept nogil:
-    """Leave exactly the best rows so far, in order."""
-    rank_entries(queries, best)
-    sort_entries(best.entries, best.size, spare)
-    if 0 < queries.k <= best.size:
-        best.size = best.ranked = queries.k
-        best.limit, best.last = best.entries[best.size - 1].key, best.entries[best.size - 1].index
+cdef inline int sort_list(Queries* queries, Best* best, Entries* out) except -1 nogil:
+    """Spoil a ranked list, and point `out` at its entries in order, in spare memory."""
+    out.keys = <double*>provide(&queries.spare, 24 * best.size)
+    out.indices = <int64_t*>(out.keys + best.size)
+    sort_entries(best.entries, best.size, out[0], <uint64_t*>(out.indices + best.size))
+    return 0
 
 
-cdef void make_room(Queries* queries, Best* best) noexcept nogil:
-    """Shorten a list that is due, or for a radius let it grow."""
-    cdef Py_ssize_t before = best.ranked, capacity = 2 * best.size + 4 * LONGEST_RUN
-    cdef Entry* grown = NULL
-    if queries.k:
+cdef int shorten(Queries* queries, Best* best) except -1 nogil:
+    """Cut a list to about k entries, by the cheapest means that will do."""
+    cdef Py_ssize_t k = queries.k, long = k + (k + 1) // 2, i
+    cdef Entries order
+    tighten(queries, best)
+    if best.size > long:  # the bounds are too loose to decide
+        rank_lists(queries, best, 1, 0, queries.space.rows.rows)
         tighten(queries, best)
-        if 2 * best.size > queries.k + best.due:  # ties, or bounds too loose to decide
-            settle(queries, best, queries.spare)
-        return
-    rank_entries(queries, best)
-    if min(best.size + queries.run, queries.space.rows.rows) + LONGEST_RUN > best.capacity:
-        capacity = min(capacity, queries.space.rows.rows + LONGEST_RUN)
-        queries.room -= capacity - best.capacity
-        if queries.room >= 0:
-            grown = <Entry*>realloc(best.grown, capacity * sizeof(Entry))
-        if grown == NULL:
-            queries.room, best.limit, best.size, best.ranked = -1, -INFINITY, before, before
-        else:
-            if best.grown == NULL:
-                memcpy(grown, best.entries, best.size * sizeof(Entry))
-            best.entries, best.grown, best.capacity = grown, grown, capacity
-    best.due = best.size + queries.run
+    if best.size > long:  # there are ties
+        sort_list(queries, best, &order)
+        copy_entries(order, k, best.entries)
+        for i in range(k):
+            best.floors[i] = order.keys[i]
+        best.size, best.limit, best.last = k, order.keys[k - 1], order.indices[k - 1]
+    return 0
 
 
-cdef inline void append(Queries* queries, Best* best, Entry entry) noexcept nogil:
-    best.entries[best.size] = entry
-    best.size += 1
-    if best.size >= best.due:
-        make_room(queries, best)
+cdef int refuse_radius(const Queries* queries) except -1 with gil:
+    entries = sum([queries.best[q].size for q in range(queries.count)])
+    raise TooLargeError(
+        f"this radius needs over {40e-9 * entries:,.1f} GB of memory for {queries.count} of the "
+        "queries. Use a smaller one, or fewer queries at a time."
+    )
 
 
-cdef void list_every_row(Queries* queries, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    cdef Py_ssize_t q, row
-    for q in range(queries.count):
-        for row in range(start, stop):
-            if row != queries.best[q].skipped:
-                append(queries, &queries.best[q], Entry(-INFINITY, INFINITY, row))
+cdef int lengthen(Queries* queries, Best* best) except -1 nogil:
+    cdef Py_ssize_t due = min(2 * best.size + 512, queries.space.rows.rows + 1)
+    cdef double* grown = NULL
+    queries.room -= due - best.due
+    if queries.room >= 0:
+        grown = <double*>malloc((due + LONGEST_RUN) * 16)
+    if grown == NULL:
+        refuse_radius(queries)
+    cdef Entries entries = Entries(grown, <int64_t*>(grown + due + LONGEST_RUN))
+    copy_entries(best.entries, best.size, entries)
+    free(best.grown)
+    best.entries, best.floors, best.grown, best.due = entries, grown, grown, due
+    return 0
+
+
+cdef inline int make_room(Queries* queries, Best* best) except -1 nogil:
+    """Leave room for another run of entries."""
+    if best.size < best.due:
+        return 0
+    return shorten(queries, best) if queries.k else lengthen(queries, best)
+
+
+cdef inline uint64_t keys_beyond(const double* keys, double limit) noexcept nogil:
+    cdef uint64_t beyond = 0
+    cdef f64v excess
+    cdef int v
+    for v in range(KEYS_AT_ONCE // group_rows()):
+        excess = (<const f64v*>keys)[v] - f64_splat(limit)
+        beyond |= <uint64_t>positive_lanes(excess) << v * group_rows()
+    return beyond
+
+
+cdef inline int list_keys(
+    Queries* queries, Best* target, const double* keys, Py_ssize_t count, int64_t first,
+    const int64_t* indices,
+) except -1 nogil:
+    """Offer rows whose keys are known: those of `indices`, or without them, those from `first`.
+
+    `keys` can be read up to a multiple of KEYS_AT_ONCE.
+    """
+    cdef Py_ssize_t start, size, i
+    cdef uint64_t beyond, near
+    cdef double* spare
+    cdef int64_t index
+    cdef bint is_plain
+    cdef Best best
+    if target.limit == INFINITY and 0 < 2 * queries.k < count:
+        spare = <double*>provide(&queries.spare, 4 * count)
+        lower_limit(target, bound_on_best(keys, count, rows_needed(queries, target), spare))
+    for start from 0 <= start < count by LONGEST_RUN:
+        size, beyond = min(count - start, LONGEST_RUN), 0
+        for i from 0 <= i < size by KEYS_AT_ONCE:
+            beyond |= keys_beyond(keys + start + i, target.limit) << i
+        near = ~beyond & ((1ull << size) - 1)
+        if not near:
+            continue
+        best = target[0]
+        is_plain = best.last == INT64_MAX and best.skipped < 0
+        while near:
+            i = start + take_lowest(&near)
+            index = first + i if indices == NULL else indices[i]
+            if is_plain:
+                put(&best, keys[i], keys[i], index, True)
+            else:
+                offer(&best, keys[i], keys[i], index)
+        target.size = best.size
+        make_room(queries, target)
+    return 0

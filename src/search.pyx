@@ -1,6 +1,6 @@
-"""Exact search: a cheap screen drops rows that provably lose, and one routine ranks the rest.
+"""Exact search: a cheap screen drops rows that provably lose, and the rest are ranked.
 
-The answer is defined by `exact_key` alone: a float64 sum with a fixed order, ties going to the
+The answer is defined by keys.pxi alone: a float64 sum with a fixed order, ties going to the
 lower index. A row can enter a query's results only if its key is at most that query's limit:
 the radius, or a key that k rows are known not to exceed. The screen has to pass every such row.
 What else it passes costs time and nothing more.
@@ -36,25 +36,30 @@ Let ε = (d + 8)·2⁻⁵², which bounds the relative error of any float64 sum 
 - Codes have length below 2^15.5, so by Cauchy–Schwarz I fits an int32.
 - A row or query longer than 1e15 could overflow float32. It gets terms that always pass.
 
-Where codes stop pruning, as in tight clusters far apart, the same test runs on float64 rows with
-s = 1 and a margin of 4ε. Bytes are their own codes: nothing is lost, and I is exact.
+Bytes are their own codes. Nothing is lost, and every sum is a whole number below 2⁵³, so
+‖q̃‖² + ‖x̃‖² − 2I is the key itself.
 
 Putting off the ranking
 -----------------------
 Most rows that pass are later beaten, so a row is first listed with bounds on its key. With
 a = ‖q̃ − x̃‖² and e = e_q + eₓ, the triangle inequality puts ‖q − x‖² within e(2√a + e) of a, and
 2√a ≤ a/c + c for any c > 0. Likewise q·x is within ‖q‖eₓ + e_q‖x̃‖ of q̃·x̃. These are evaluated in
-the screen's precision, and widened by twice its margin times the most that the key could be,
+float32, and widened by twice the screen's margin times the most that the key could be,
 (‖q̃‖ + ‖x̃‖ + e)² or (‖q‖ + e_q)(‖x̃‖ + eₓ). That covers their rounding and the key's, and the same
 constants as above cover underflow. What is too long to screen has infinite bounds.
 
 A value that k upper bounds do not exceed is a limit, and a row whose lower bound is beyond the
-limit is dropped unranked. Every row that is left is ranked, so no bound reaches the answer.
+limit is dropped unranked. Every row that is left is ranked, so no bound reaches the answer. The
+first limit comes from the upper bounds of a whole block of rows, before any of them is listed.
 """
 
 include "ordering.pxi"
+include "keys.pxi"
+include "gallery.pxi"
 include "encoding.pxi"
 include "ranking.pxi"
+include "direct.pxi"
 include "tree.pxi"
 include "screen.pxi"
+include "costs.pxi"
 include "batch.pxi"

@@ -1,24 +1,20 @@
 # A k-d tree, for rows of at most PARTIAL_SUMS values.
 #
-# At that width `exact_key` is a plain running sum, so leaves give its very bits. The distance to
-# a box is summed the same way, and rounding is monotonic, so it never exceeds that of a row in
-# the box: pruning needs no margin. SciPy's tree sums in another order and breaks ties its own
-# way, so its answers would have to be asked for with spares and checked, which makes it slower.
+# At that width a key is a plain running sum. The distance to a box is summed the same way, and
+# rounding is monotonic, so it never exceeds that of a row in the box: pruning needs no margin.
+# SciPy's tree sums in another order and breaks ties its own way, so its answers would have to be
+# asked for with spares and checked, which makes it slower.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free, malloc, realloc
 from libc.string cimport memcpy
 
-from simd cimport f64_splat, f64v, lanes, positive_lanes
-
 cdef enum:
-    LEAF_ROWS = 32       # at most LONGEST_RUN
+    LEAF_ROWS = 32       # whole runs of `keys_of_columns`
     PIVOT_SAMPLES = 7
     ROWS_BETWEEN_SIGNALS = 200000
-
-WIDEST_TREE = PARTIAL_SUMS
 
 cdef struct Node:
     Py_ssize_t start, stop
@@ -42,13 +38,13 @@ cdef class Tree:
         self.rows, self.width = gallery.space.rows.rows, gallery.space.width
         if self.width > PARTIAL_SUMS or self.rows == 0:
             raise ValueError("a tree needs some narrow rows")
-        self.points = <double*>calloc(self.rows * self.width + PARTIAL_SUMS, 8)  # a vector to spare
+        self.points = <double*>calloc(self.rows * self.width + LEAF_ROWS, 8)  # a run to spare
         self.order = <int64_t*>malloc(self.rows * 8)
         if self.points == NULL or self.order == NULL:
             raise MemoryError("could not allocate the search tree")
         with nogil:
+            load_rows(&gallery.space, 0, self.rows, self.points, self.width)
             for row in range(self.rows):
-                load_row(&gallery.space, row, self.points + row * self.width)
                 self.order[row] = row
             self.grow(0, self.rows)
 
@@ -151,47 +147,31 @@ cdef class Tree:
             total += gap * gap
         return total
 
-    cdef inline void list_leaf(
+    cdef inline int list_leaf(
         self, const Node* leaf, const double* query, Queries* queries, Best* best
-    ) noexcept nogil:
-        cdef Py_ssize_t size = leaf.stop - leaf.start, row, j
+    ) except -1 nogil:
+        cdef Py_ssize_t size = leaf.stop - leaf.start, row
         cdef const double* columns = self.points + leaf.start * self.width
         cdef double[LEAF_ROWS] keys
-        cdef f64v key, difference
-        cdef Entry entry
-        cdef uint64_t near = (1ull << size) - 1
-        for row from 0 <= row < size by lanes(&key):
-            key = f64_splat(0)
-            for j in range(self.width):
-                difference = f64_splat(query[j]) - (<const f64v*>(columns + j * size + row))[0]
-                key += difference * difference
-            (<f64v*>&keys[row])[0] = key
-            near &= ~(<uint64_t>positive_lanes(<f64v>(key - f64_splat(best.limit))) << row)
-        if not near:
-            return
-        while near:
-            row = take_lowest(&near)
-            entry = Entry(keys[row], keys[row], self.order[leaf.start + row])
-            if entry.index != best.skipped and could_enter(best, entry):
-                best.entries[best.size] = entry
-                best.size += 1
-        # A limit that lags costs a tree more than it does the screen.
-        if best.size >= best.due or 0 < 3 * queries.k < 2 * best.size:
-            make_room(queries, best)
+        for row from 0 <= row < size by COLUMN_VECTORS * group_rows():
+            keys_of_columns(query, columns + row, size, self.width, False, &keys[row])
+        list_keys(queries, best, keys, size, 0, self.order + leaf.start)
+        # A limit that lags costs a tree more than it does a scan.
+        if 0 < 3 * queries.k < 2 * best.size - 1:
+            shorten(queries, best)
+        return 0
 
-    cdef void visit(
+    cdef int visit(
         self, Py_ssize_t node, const double* query, Queries* queries, Best* best
-    ) noexcept nogil:
+    ) except -1 nogil:
         cdef Py_ssize_t near = node + 1, far = self.nodes[node].right
-        cdef Entry near_best, far_best
         if far == 0:
-            self.list_leaf(&self.nodes[node], query, queries, best)
-            return
-        near_best = Entry(0, self.box_key(near, query), self.nodes[near].lowest)
-        far_best = Entry(0, self.box_key(far, query), self.nodes[far].lowest)
-        if is_worse(near_best, far_best):
-            near, far, near_best, far_best = far, near, far_best, near_best
-        if could_enter(best, near_best):
+            return self.list_leaf(&self.nodes[node], query, queries, best)
+        cdef double near_key = self.box_key(near, query), far_key = self.box_key(far, query)
+        if is_worse(near_key, self.nodes[near].lowest, far_key, self.nodes[far].lowest):
+            near, far, near_key, far_key = far, near, far_key, near_key
+        if could_enter(best, near_key, self.nodes[near].lowest):
             self.visit(near, query, queries, best)
-        if could_enter(best, far_best):
+        if could_enter(best, far_key, self.nodes[far].lowest):
             self.visit(far, query, queries, best)
+        return 0

@@ -1,7 +1,11 @@
 """The naive twin of `ExactIndex`: a scan of every row in NumPy, right to the last bit."""
 
+from unittest.mock import patch
+
 import numpy as np
 from numpy.testing import assert_array_equal
+
+from pcacore._search import plan
 
 METRICS = ["euclidean", "sqeuclidean", "cosine", "dot"]
 
@@ -26,6 +30,20 @@ def unit_rows(rows):
 
 def is_single(array):
     return array.dtype.kind == "f" and array.dtype.itemsize <= 4
+
+
+def by_every_way(index, ask):
+    """Yield answers by the way that the index picks, and then by each way that it could."""
+    yield ask()
+    store = index._store
+    ways = [(None, None)]
+    if len(index):
+        ways.append((None, store.codes or store.encode()))
+    if len(index) and index.shape[1] <= 8 and index.metric != "dot":
+        ways.append((store.tree or store.kernels.Tree(store.gallery), None))
+    for way in ways:
+        with patch.object(plan, "choose", return_value=(*way, 16 * index.gallery.size)):
+            yield ask()
 
 
 class Scan:
@@ -53,18 +71,17 @@ class Scan:
 
     def check_search(self, index, k, part=slice(None)):
         """Assert that `index` agrees on the k nearest, for the queries in `part`."""
-        found = index.search(None if self.queries is None else self.queries[part], k)
-        self._compare(*found, np.s_[part, :k])
+        queries = None if self.queries is None else self.queries[part]
+        for found in by_every_way(index, lambda: index.search(queries, k)):
+            self._compare(*found, np.s_[part, :k])
 
     def check_within(self, index, radius):
         """Assert that `index` agrees on the rows in reach."""
-        distances, indices = index.within(self.queries, radius)
-        assert isinstance(distances, list)
-        assert isinstance(indices, list)
         inside = self.distances >= radius if self.metric == "dot" else self.distances <= radius
-        assert_array_equal([len(found) for found in indices], inside.sum(axis=1))
-        for query, found in enumerate(zip(distances, indices, strict=True)):
-            self._compare(*found, np.s_[query, : len(found[1])])
+        for distances, indices in by_every_way(index, lambda: index.within(self.queries, radius)):
+            assert_array_equal([len(found) for found in distances], inside.sum(axis=1))
+            assert_array_equal(indices.offsets, distances.offsets)
+            self._compare(distances.values, indices.values, inside)
 
     def radius_at(self, query, rank):
         """A radius that just reaches a neighbour, and its float32 distance if that is reported."""

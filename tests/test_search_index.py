@@ -31,6 +31,22 @@ def test_lists_and_an_inclusive_radius():
     assert index.within([[0, 0]], np.nextafter(5, 0))[1][0].tolist() == [1]
 
 
+def test_a_radius_gives_sequences_over_flat_arrays():
+    distances, indices = ExactIndex([[0], [1], [5]]).within([[1], [20], [4]], 3)
+    assert indices.values.tolist() == np.concatenate(indices).tolist() == [1, 0, 2, 1]
+    assert distances.values.tolist() == [0, 1, 1, 3]
+    assert distances.offsets.tolist() == indices.offsets.tolist() == [0, 2, 2, 4]
+    assert len(indices) == 3
+    assert indices[-1].tolist() == indices[np.int64(2)].tolist() == [2, 1]
+    assert [found.tolist() for found in indices[::-2]] == [[2, 1], [1, 0]]
+    assert pickle.loads(pickle.dumps(indices))[0].tolist() == [1, 0]
+    assert "3 arrays" in repr(indices)
+    with pytest.raises(IndexError, match="3 arrays"):
+        indices[3]
+    with pytest.raises(TypeError, match="integer"):
+        indices[0.0]
+
+
 def test_empty_gallery():
     index = ExactIndex(np.empty((0, 3)))
     assert index.within(np.ones((1, 3)), 10)[1][0].size == 0
@@ -42,7 +58,7 @@ def test_no_queries():
     index = ExactIndex(np.eye(3))
     distances, indices = index.search(np.empty((0, 3)), 2)
     assert distances.shape == indices.shape == (0, 2)
-    assert index.within(np.empty((0, 3)), 1) == ([], [])
+    assert [list(found) for found in index.within(np.empty((0, 3)), 1)] == [[], []]
 
 
 @pytest.mark.parametrize(("dtype", "row"), [(np.uint8, [0.0, 255.0]), (np.float32, [0.1, 1 / 3])])

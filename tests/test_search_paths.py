@@ -76,20 +76,10 @@ def test_tree_in_few_dimensions_with_rows_added_beside_it(cloud, metric):
 
 
 @pytest.mark.parametrize("cloud", ["round", "bytes", "one point", "one huge outlier"])
-@pytest.mark.parametrize("d", [1, 3, 5])
-def test_tree_gives_the_answers_given_before_it(isa, cloud, d):
-    scan = scan_of(cloud, 512 * 2**d + 5, 10, d)
-    index = ExactIndex(scan.gallery)
-    scan.check_search(index, 12)
-    index.search(scan.gallery[:1000], 1)
-    scan.check_search(index, 12)
-
-
-def test_tree_in_eight_dimensions():
-    scan = scan_of("round", 512 * 2**8, 5, 8)
-    index = ExactIndex(scan.gallery)
-    index.search(scan.gallery[:1000], 1)
-    scan.check_search(index, 12)
+@pytest.mark.parametrize("d", [1, 3, 5, 8])
+def test_narrow_rows(isa, cloud, d):
+    scan = scan_of(cloud, 4101, 10, d)
+    scan.check_search(ExactIndex(scan.gallery), 12)
 
 
 @pytest.mark.parametrize("cloud", ["round", "grid", "tight clusters far apart"])
@@ -101,13 +91,44 @@ def test_own_neighbours(cloud, d):
     scan.check_within(index, scan.radius_at(0, 5))
 
 
-def test_a_second_search_earns_a_tree():
-    scan = scan_of("round", 5000, 1, 3)
+@pytest.mark.parametrize(("d", "aid"), [(3, "tree"), (30, "codes")])
+def test_a_second_or_a_large_search_earns_codes_or_a_tree(rng, d, aid):
+    rows = rng.standard_normal((20000, d))
+    index = ExactIndex(rows)
+    index.search(rows[:1], 4)
+    assert (index._store.tree, index._store.codes) == (None, None)
+    index.search(rows[:1], 4)
+    assert getattr(index._store, aid) is not None
+    index = ExactIndex(rows)
+    index.search(rows[:2000], 4)
+    assert getattr(index._store, aid) is not None
+
+
+@pytest.mark.parametrize("cloud", ["round", "grid", "one huge outlier"])
+def test_lists_of_every_length_are_sorted(isa, cloud):
+    scan = scan_of(cloud, 150, 2, 3)
     index = ExactIndex(scan.gallery)
-    scan.check_search(index, 4)
-    assert index._store.tree is None
-    scan.check_search(index, 4)
-    assert index._store.tree is not None
+    for rank in range(150):
+        scan.check_within(index, scan.radius_at(0, rank))
+
+
+@pytest.mark.parametrize("scale", [1e-161, 1e-152, 1e149])
+def test_keys_at_the_ends_of_their_range_are_sorted(isa, rng, scale):
+    rows = scale * rng.standard_normal((403, 2)) * np.logspace(0, -8, 403)[:, None]
+    for metric in ("sqeuclidean", "dot"):
+        scan = Scan(rows[3:], rows[:3], metric)
+        for k in (40, 400):
+            scan.check_search(ExactIndex(scan.gallery, metric=metric), k)
+
+
+def test_bytes_whose_codes_are_whole_in_some_rows_only(isa, rng):
+    rows = rng.integers(-128, -120, (520, 12), np.int8)
+    rows[::50] = rng.integers(-128, 128, (11, 12), np.int8)
+    for queries in (rows[500:], rows[500:].view(np.uint8)):
+        scan = Scan(rows[:500], queries)
+        index = ExactIndex(scan.gallery)
+        scan.check_search(index, 9)
+        scan.check_within(index, scan.radius_at(0, 30))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])

@@ -83,7 +83,8 @@ def test_gallery_added_in_pieces(isa, scan, data):
     index = ExactIndex(first, metric=scan.metric)
     for piece in others:
         if len(index):
-            index.search(scan.queries, 1)  # whatever a search prepares must follow the additions
+            # Whatever a search builds must follow the additions.
+            Scan(index.gallery, scan.queries[:1], scan.metric).check_search(index, 1)
         index.add(piece)
     scan.check_search(index, data.draw(neighbour_counts(scan)))
 
@@ -109,15 +110,13 @@ def test_bounds_on_rows_of_very_different_sizes(isa, cloud, metric, d, decades, 
 
 
 @given(scan=scans(), data=st.data())
-def test_an_index_in_use_keeps_its_answers(isa, scan, data):
-    """Narrow rows get a tree along the way."""
+def test_rows_narrow_enough_for_a_tree(isa, scan, data):
     narrow = data.draw(st.integers(1, 3))
     gallery, queries = (
         without_zero_rows(a[:, :narrow].copy()) for a in (scan.gallery, scan.queries)
     )
     scan = Scan(gallery, data.draw(st.sampled_from([queries, None])), scan.metric)
     index, k = index_of(scan), data.draw(neighbour_counts(scan))
-    scan.check_search(index, k)
     scan.check_search(index, k)
     scan.check_within(index, scan.radius_at(0, k - 1))
 

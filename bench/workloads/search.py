@@ -1,5 +1,6 @@
 """Nearest-neighbour and radius search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -66,6 +67,7 @@ def within(draw: Draw) -> Drawn:
 
         def ours() -> Call:
             index = pcacore.ExactIndex(gallery)
+            index.within(queries[:1], radius)  # it may put off building until it is used again
             return lambda: index.within(queries, radius)[1]
 
         def with_faiss() -> Call:
@@ -86,7 +88,7 @@ def within(draw: Draw) -> Drawn:
             workers = pcacore.info().threads
             return partial(KDTree(gallery).query_ball_point, queries, radius, workers=workers)
 
-        def check_lists(lists: list[Array]) -> Verdict:
+        def check_lists(lists: Sequence[Array]) -> Verdict:
             return check(np.array([len(found) for found in lists[:8]]))
 
         peers = [Contestant("faiss", with_faiss, check)]

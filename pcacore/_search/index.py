@@ -5,17 +5,16 @@ from __future__ import annotations
 import os
 import threading
 from dataclasses import replace
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pcacore._checks import FLOAT32, FLOAT64, as_matrix, check_count, result_type
-from pcacore._errors import TooLargeError
 from pcacore._machine import require_memory
 from pcacore._search.metrics import METRICS, largest_key
 from pcacore._search.plan import run_batches
+from pcacore._search.ragged import Ragged
 from pcacore._search.store import Store
 from pcacore._types import Array
 
@@ -140,18 +139,18 @@ class ExactIndex:
         count = store.count if array is None else len(array)
         k = _checked_k(k, store.count, array is None)
         size = 16 * k * (count + 3 * min(count, 16))  # the results, and a batch's lists
-        require_memory(size, f"{k} neighbours of {count} queries", "Search in batches.")
-        distances = np.empty(count * k, _distance_type(store, array))
-        indices = np.empty(count * k, np.int64)
+        require_memory(size, "this search", "Ask for fewer neighbours, or search in batches.")
+        distances = np.empty((count, k), _distance_type(store, array))
+        indices = np.empty((count, k), np.int64)
 
         def collect(start: int, stop: int, batch: Batch) -> None:
-            _finish(batch, distances[start * k : stop * k], indices[start * k : stop * k])
+            _finish(batch, distances, indices, start * k)
 
         if count:
             run_batches(store, array, k, 0.0, collect)
-        return distances.reshape(count, k), indices.reshape(count, k)
+        return distances, indices
 
-    def within(self, queries: ArrayLike | None, radius: float) -> tuple[list[Array], list[Array]]:
+    def within(self, queries: ArrayLike | None, radius: float) -> tuple[Ragged, Ragged]:
         """Find every row within `radius` of each query.
 
         Parameters
@@ -164,40 +163,40 @@ class ExactIndex:
 
         Returns
         -------
-        distances, indices : list of ndarray
-            One array for each query, nearest first, with the dtypes of `search`.
+        distances, indices : sequence of ndarray
+            One array for each query, nearest first, with the dtypes of `search`. They are views
+            of the sequence's ``values``, from ``offsets[i]`` to ``offsets[i + 1]``.
         """
         store = self._store
         array = None if queries is None else self._matching(queries, "queries")
         limit = largest_key(radius, store.metric)
         count = store.count if array is None else len(array)
-        require_memory(240 * count, f"two arrays for each of {count} queries", "Search in batches.")
-        distances: list[Any] = [None] * count
-        indices: list[Any] = [None] * count
+        require_memory(8 * count, "this search", "Search in batches.")
+        dtype, offsets = _distance_type(store, array), np.zeros(count + 1, np.int64)
+        pieces: dict[int, tuple[Array, Array]] = {}
         answered = found = 0
 
         def collect(start: int, stop: int, batch: Batch) -> None:
             nonlocal answered, found
-            ends = [0, *accumulate(batch.counts())]
-            answered, found = answered + stop - start, found + ends[-1]
-            # The first queries tell, with room for doubt, what all of them will need.
-            likely = 16 * found * max(1, count / answered / 4)
+            size = batch.count(offsets, start + 1)
+            answered, found = answered + stop - start, found + size
+            # The first queries tell, with room for doubt, what all of them will need: once in
+            # pieces, and once joined.
+            likely = 32 * found * max(1, count / answered / 4)
             require_memory(likely, "this radius", "Use a smaller one.")
-            if batch.room < 0:
-                raise TooLargeError(
-                    f"this radius needs over {16e-9 * ends[-1]:,.1f} GB of memory for "
-                    f"{stop - start} of the queries. Use a smaller one, or fewer queries at a time."
-                )
-            values = np.empty(ends[-1], _distance_type(store, array))
-            rows = np.empty(ends[-1], np.int64)
-            _finish(batch, values, rows)
-            cuts = list(map(slice, ends, ends[1:]))
-            distances[start:stop] = [values[cut] for cut in cuts]
-            indices[start:stop] = [rows[cut] for cut in cuts]
+            pieces[start] = np.empty(size, dtype), np.empty(size, np.int64)
+            _finish(batch, *pieces[start], 0)
 
         if count:
             run_batches(store, array, 0, limit, collect)
-        return distances, indices
+        if len(pieces) == 1:
+            distances, indices = pieces[0]
+        else:
+            in_order = [pieces[start] for start in sorted(pieces)]
+            distances = np.concatenate([np.empty(0, dtype), *(piece[0] for piece in in_order)])
+            indices = np.concatenate([np.empty(0, np.int64), *(piece[1] for piece in in_order)])
+        offsets = np.add.accumulate(offsets)
+        return Ragged(distances, offsets), Ragged(indices, offsets)
 
     def _matching(self, data: ArrayLike, name: str) -> Array:
         array, width = as_matrix(data, name), self._store.buffer.shape[1]
@@ -219,6 +218,6 @@ def _distance_type(store: Store, queries: Array | None) -> np.dtype[Any]:
     return result_type(store.buffer) if single else FLOAT64
 
 
-def _finish(batch: Batch, distances: Array, indices: Array) -> None:
-    if not batch.finish(distances, indices):
+def _finish(batch: Batch, distances: Array, indices: Array, first: int) -> None:
+    if not batch.finish(distances, indices, first):
         raise ValueError("a distance is too large for float32; use a float64 gallery")

@@ -14,7 +14,7 @@ METRICS = ("euclidean", "sqeuclidean", "cosine", "dot")
 
 def largest_key(radius: object, metric: str) -> float:
     """Return the largest key whose distance is within `radius`."""
-    if not isinstance(radius, Real) or isinstance(radius, bool):
+    if not isinstance(radius, (float, Real)) or isinstance(radius, bool):
         raise TypeError(f"radius must be a number, not {radius!r}")
     reach = inf if isinstance(radius, int) and radius > 1e308 else float(radius)
     if reach != reach:

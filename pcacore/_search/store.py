@@ -1,8 +1,9 @@
-"""An index's own copy of its rows, with their codes, and room to grow."""
+"""An index's own copy of its rows, with room to grow, and what searches build on them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from pcacore._types import Array, Doubles
 if TYPE_CHECKING:
     from types import ModuleType
 
-    from pcacore._kernels.search import Gallery, Tree
+    from pcacore._kernels.search import Codes, Gallery, Tree
 
 _GROWTH = 1.5
 
@@ -28,15 +29,14 @@ class Store:
     metric: str
     buffer: Array
     count: int
-    centre: Doubles
-    unit: float
-    codes: Array
-    factors: Doubles
+    factors: Doubles | None
     gallery: Gallery
     kernels: ModuleType | Any  # the codes' layout belongs to one instruction set
-    # A tree over the first rows, and the cost of scanning rows that it does not cover.
-    tree: Tree | None = None
-    scanned: float = 0.0
+    # Searches build these. Two at once may both do so, and either's will serve.
+    codes: Codes | None = None
+    tree: Tree | None = None  # over the first rows
+    outside_tree: float = 0.0  # what scanning the other rows has cost
+    searched: bool = False
 
     @property
     def rows(self) -> Array:
@@ -49,44 +49,54 @@ class Store:
         """Return a store of the rows in `parts`. Only the last, called `name`, can be bad."""
         count, width = sum(map(len, parts)), parts[0].shape[1]
         kernels, capacity = _kernels.search, int(count * room)
-        code_bytes = kernels.code_bytes(capacity, width)
-        size = (capacity * dtype.itemsize + 8) * width + code_bytes
+        size = capacity * dtype.itemsize * width + kernels.code_bytes(
+            capacity, width, dtype.itemsize
+        )
         require_memory(size, f"an index of {count} x {width} values")
         buffer = np.empty((capacity, width), dtype)
-        centre = np.zeros(-(-width // 8) * 8)
-        unit = kernels.locate(max(parts, key=len), metric == "cosine", centre)
-        codes, factors = np.zeros(code_bytes, np.uint8), np.empty(capacity * (metric == "cosine"))
-        gallery = kernels.Gallery(buffer[:count], metric, centre, unit, codes, factors)
-        store, first = cls(metric, buffer, count, centre, unit, codes, factors, gallery, kernels), 0
+        factors = np.empty(capacity) if metric == "cosine" else None
+        gallery = kernels.Gallery(buffer[:count], metric, factors)
+        store, first = cls(metric, buffer, count, factors, gallery, kernels), 0
         for part in parts:
             store._fill(first, part, name)
             first += len(part)
         return store
 
     def with_rows(self, rows: Array, name: str) -> Store:
-        """Return a store with these rows too. Each move to a larger buffer picks a new centre."""
+        """Return a store with these rows too. A move to a larger buffer leaves the codes behind."""
         dtype = self.buffer.dtype
         _refuse_lossy(rows, dtype, name)
         if (count := self.count + len(rows)) > len(self.buffer):
             grown = Store.holding([self.rows, rows], dtype, self.metric, name, _GROWTH)
             grown.tree = self.tree if grown.kernels is self.kernels else None
+            grown.outside_tree, grown.searched = self.outside_tree, self.searched
             return grown
-        gallery = self.kernels.Gallery(
-            self.buffer[:count], self.metric, self.centre, self.unit, self.codes, self.factors
-        )
+        gallery = self.kernels.Gallery(self.buffer[:count], self.metric, self.factors)
         longer = replace(self, count=count, gallery=gallery)
         longer._fill(self.count, rows, name)
         return longer
 
+    def encode(self) -> Codes:
+        """Make and keep the codes of all rows, about a centre that suits them."""
+        size = self.kernels.code_bytes(*self.buffer.shape, self.buffer.itemsize)
+        codes: Codes = self.kernels.Codes(self.gallery, len(self.buffer), np.zeros(size, np.uint8))
+        cost = 250 + 25 * self.buffer.shape[1]
+        _pool.map_ranges(partial(codes.encode, self.gallery), self.count, cost, unit=16)
+        self.codes = codes
+        return codes
+
     def _fill(self, first: int, rows: Array, name: str) -> None:
         def take_in(start: int, stop: int) -> int:
             self.buffer[first + start : first + stop] = rows[start:stop]
-            return self.gallery.encode(first + start, first + stop)
+            refused = self.gallery.admit(first + start, first + stop)
+            if self.codes and refused < 0:
+                self.codes.encode(self.gallery, first + start, first + stop)
+            return refused
 
         width = rows.shape[1]
-        # Pieces are short so that rows are still in cache when they are encoded.
-        longest = max(64, 2**19 // width)
-        for refused in _pool.map_ranges(take_in, len(rows), 500 + 25 * width, longest=longest):
+        # Pieces are short so that rows are still in cache when they are checked.
+        longest = max(64, 2**18 // width)
+        for refused in _pool.map_ranges(take_in, len(rows), 20 + 10 * width, longest=longest):
             if refused >= 0:
                 explain_refusal(rows, refused - first, name)
 

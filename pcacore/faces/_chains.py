@@ -20,7 +20,7 @@ def number_chains(points: Array, reach: float, min_size: int) -> Array:
     for start in range(0, n, _LINKED_AT_ONCE):
         block = slice(start, start + _LINKED_AT_ONCE)
         neighbours = index.within(points[block], reach)[1]
-        ends = chains[block].repeat(list(map(len, neighbours))), chains[np.concatenate(neighbours)]
+        ends = chains[block].repeat(np.diff(neighbours.offsets)), chains[neighbours.values]
         links = coo_array((np.ones(len(ends[0]), bool), ends), shape=(n, n))
         chains = csgraph.connected_components(links, directed=False)[1][chains]
     large = np.bincount(chains) >= min_size
