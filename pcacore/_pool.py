@@ -23,7 +23,7 @@ from pcacore._machine import usable_cpus
 from pcacore._types import Doubles
 
 # Waking a worker takes about as long as this much work.
-SMALLEST_TASK = 2e6
+SMALLEST_TASK = 3e6
 _LONGEST_STEP = 5e8
 # More tasks than threads lets the others make up for one that the system has paused.
 TASKS_PER_THREAD = 4

@@ -18,6 +18,7 @@ cdef enum:
     LINE_PADDING = 16
     BLOCK_BYTES = LINES * (LINE_ITEMS + LINE_PADDING) * 8
     MOST_ROWS = LINE_ITEMS // 2
+    CACHED_BYTES = 1000000
     DEEP_ROWS = 96       # of a block read down its columns, when it has many strips to meet
 
 cdef struct Factor:
@@ -78,7 +79,9 @@ cdef inline Py_ssize_t block_rows(
 ) noexcept nogil:
     if not reads_by_row(matrix):
         return MOST_ROWS if right.count <= TILE_STRIPS else DEEP_ROWS
-    return LINES * min(8, max(1, TILE_DEPTH // depth))
+    # A large right factor has to come from memory for each block, so blocks are then taller.
+    cdef Py_ssize_t least = 4 if right.count * right.stride > CACHED_BYTES else 1
+    return LINES * min(8, max(least, TILE_DEPTH // depth))
 
 
 cdef inline Py_ssize_t block_steps(const Matrix* matrix, Py_ssize_t rows) noexcept nogil:

@@ -121,6 +121,17 @@ cdef void move_to_mean(
         frame[i] = origin
 
 
+def squared_offsets(const double[:, ::1] frame, const double[::1] deviations):
+    """Return the squared lengths, in the frame's scale, of its origin and of the `deviations`."""
+    cdef double means = 0, spreads = 0, mean, spread
+    cdef Py_ssize_t i
+    for i in range(deviations.shape[0]):
+        mean, spread = frame[0, i] * frame[1, i], deviations[i] * frame[1, i]
+        means += mean * mean
+        spreads += spread * spread
+    return means, spreads
+
+
 def centre_frame(double[:, ::1] frame, const double[::1] sums, double count):
     """Move a frame to the mean, given the sums of `count` rows read in it.
 

@@ -6,8 +6,8 @@ from libc.math cimport INFINITY, NAN, sqrt
 from libc.string cimport memcpy, memset
 
 from lookahead cimport Lookahead, look_ahead
-from matrix cimport Matrix
-from rows cimport largest_magnitude, total_of
+from matrix cimport Matrix, read
+from rows cimport dot, dots, largest_magnitude, squared_length, total_of
 from scratch cimport Scratch, release, reserve, take
 from simd cimport (
     STRIP_BYTES, TILE_ROWS, TILE_STRIPS, add_widened, ceil_div, clear, f32v, f64_splat,
@@ -198,10 +198,40 @@ cdef Py_ssize_t evaluate_short_rows(
     return left_out
 
 
+cdef Py_ssize_t evaluate_single_rows(
+    const Matrix* left, Range rows, const real* axes, Py_ssize_t count, Form form, double* out,
+    double* by_axis,
+) except -1 nogil:
+    """Rows too few for a tile meet the axes as they are stored."""
+    cdef Py_ssize_t depth = left.columns, left_out = 0, i, j
+    cdef Sums sums
+    cdef Scratch scratch
+    reserve(&scratch, (depth + count) * 8)
+    cdef real* row = <real*>take(&scratch, depth * sizeof(real))
+    cdef double* scores = <double*>take(&scratch, 0)
+    for i in range(rows.start, rows.stop):
+        read(left, i, 1, 0, depth, row, 0)
+        dots(<const real*>row, axes, depth, count, depth, scores)
+        for j in range(count):
+            scores[j] *= scores[j]
+        sums.lengths[0] = squared_length(<const real*>row, depth) if form.across else 0
+        sums.kept[0], sums.weighted[0] = total_of(scores, count), dot(scores, form.along, count)
+        if settle(&sums, form, 1, out + i):
+            left_out += 1
+        elif by_axis != NULL:
+            for j in range(count):
+                by_axis[j] += scores[j]
+    release(&scratch)
+    return left_out
+
+
 cdef Py_ssize_t evaluate_rows(
-    const Matrix* left, Range rows, const Factor* axes, Form form, const real* kind,
+    const Matrix* left, Range rows, const Factor* axes, Form form, const real* stored,
     const realv* lane_kind, double* out, double* by_axis,
 ) except -1 nogil:
+    cdef real* kind = NULL
+    if left.rows <= 2:
+        return evaluate_single_rows(left, rows, stored, axes.count, form, out, by_axis)
     if left.columns <= LONGEST_IN_LANES and left.rows >= TILE_STRIPS * strip_rows(kind):
         return evaluate_short_rows(left, rows, axes, form, kind, lane_kind, out, by_axis)
     return evaluate_long_rows(left, rows, axes, form, kind, lane_kind, out, by_axis)
@@ -223,8 +253,8 @@ cdef class Quadratic:
     ):
         self.axes, self.along = Kept(axes, frame), along
         self.form = Form(&along[0], across, least_share)
-        if along.shape[0] != self.axes.packed().rows:
-            raise ValueError("the weights do not match the axes")
+        if not axes.flags.c_contiguous or along.shape[0] != self.axes.packed().rows:
+            raise ValueError("the axes are not contiguous, or do not match their weights")
 
     def write(self, array, double[::1] out, bint by_axis, Py_ssize_t start, Py_ssize_t stop):
         """Set rows start to stop of `out`, with NaN where the result would be unsure or infinite.
@@ -234,6 +264,7 @@ cdef class Quadratic:
         cdef Py_buffer view
         cdef Matrix left
         cdef Packed axes = self.axes.packed()
+        cdef const char* stored = self.axes.reader.matrix.data
         cdef Range rows = Range(start, stop)
         cdef Py_ssize_t left_out = 0
         sums = zeros(axes.rows) if by_axis else None
@@ -245,13 +276,13 @@ cdef class Quadratic:
             with nogil:
                 if axes.working == DOUBLE:
                     left_out = evaluate_rows(
-                        &left, rows, &axes.factor, self.form, <double*>NULL, <f64v*>NULL, &out[0],
-                        totals,
+                        &left, rows, &axes.factor, self.form, <const double*>stored, <f64v*>NULL,
+                        &out[0], totals,
                     )
                 else:
                     left_out = evaluate_rows(
-                        &left, rows, &axes.factor, self.form, <float*>NULL, <f32v*>NULL, &out[0],
-                        totals,
+                        &left, rows, &axes.factor, self.form, <const float*>stored, <f32v*>NULL,
+                        &out[0], totals,
                     )
         finally:
             PyBuffer_Release(&view)

@@ -14,7 +14,6 @@ from tile cimport TILE_DEPTH, Target, Tile, Walk, store_tiles
 
 cdef enum:
     RUN_BYTES = 16384      # of strips, which stay in the first-level cache while rows meet them
-    CACHED_BYTES = 1000000
     DEEPEST_ACROSS = 340
 
 cdef char[TILE_STRIPS * STRIP_BYTES] ZEROS

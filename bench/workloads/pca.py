@@ -17,7 +17,7 @@ from pca_kinds import sparse_contest, sparse_matrix
 from pca_projections import as_sklearn, inverse_transform_contest, transform_contest
 from pcacore import _kernels
 from pcacore._pca import fitting
-from pcacore._solvers import decompose, refine
+from pcacore._solvers import decompose, direct, levels
 
 from .draw import Draw
 
@@ -37,7 +37,8 @@ def judged_fit(fit: Call, check: Callable[[Any], Verdict], calls: int = 1) -> Co
             return found
 
         with (
-            _spy(refine, "all_eigenpairs") as refining,
+            _spy(direct, "rayleigh_ritz") as refining,
+            _spy(levels, "rayleigh_ritz") as deflating,
             _spy(fitting, "squared_residuals") as measuring,
             _spy(decompose, "_solve") as solving,
             _spy(decompose, "orthonormalize") as mending,
@@ -45,8 +46,8 @@ def judged_fit(fit: Call, check: Callable[[Any], Verdict], calls: int = 1) -> Co
         ):
             fit()
         mended = any(len(rows) - start > 1 for (rows, start), _ in mending.call_args_list)
-        refines = refining.called or measuring.called or solving.call_count > 1 or mended
-        refines = refines or any(passes)
+        again = refining.called or deflating.called or measuring.called or solving.call_count > 1
+        refines = again or mended or any(passes)
         verdict = check(answer)
         notes = [verdict.note] + [REFINES] * refines + [f"{calls} calls"] * (calls > 1)
         return replace(verdict, note=" ".join(notes).strip())

@@ -4,8 +4,12 @@ A frame is an array of three rows, and ``C = (X - origin) * scale - offset``. Th
 the digits of the mean that one float cannot.
 """
 
+from math import inf
+
 import numpy as np
 
+from pcacore import _kernels
+from pcacore._checks import as_aligned
 from pcacore._types import Array, Doubles
 
 ORIGIN, SCALE, OFFSET = range(3)
@@ -76,6 +80,5 @@ def far_columns(frame: Doubles, deviations: Doubles) -> Array:
 
 def is_near_zero(frame: Doubles, deviations: Doubles, most: float) -> bool:
     """Whether the mean, as a whole, is within `most` times the rows' typical distance from it."""
-    with np.errstate(all="ignore"):
-        means, spreads = frame[ORIGIN] * frame[SCALE], deviations * frame[SCALE]
-        return bool(np.square(means).sum() < most * most * np.square(spreads).sum() < np.inf)
+    means, spreads = _kernels.products.squared_offsets(as_aligned(frame), as_aligned(deviations))
+    return means < most * most * spreads < inf

@@ -19,6 +19,11 @@ _NARROWEST_IN_FLOAT32 = 20
 USUAL_DECAY = 1.2
 
 
+def suits_single(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bool:
+    """Whether to try float32 products for data whose results have `dtype`."""
+    return dtype == FLOAT32 and min(shape) >= _NARROWEST_IN_FLOAT32
+
+
 class Operand(ABC):
     """The centred, standardised matrix C, which is never formed.
 
@@ -43,7 +48,7 @@ class Operand(ABC):
         self.standardize = standardize
         self.weigh(weights)
         # Two shortcuts cost accuracy, and a solver that needs it back calls `take_care`:
-        self.single = dtype == FLOAT32 and min(shape) >= _NARROWEST_IN_FLOAT32  # float32 products
+        self.single = suits_single(shape, dtype)  # float32 products
         self.cancelled = 0.0  # the norm of what the last product subtracted to centre itself
         self.careful = False
         self._columns: Columns | None = None

@@ -62,6 +62,8 @@ class Fit:
 
     @cached_property
     def subspace(self) -> Subspace:
+        if self.unit == 1:
+            return self._own_subspace
         frame = self.frame.copy()
         frame[SCALE:] /= self.unit
         return Subspace(self.axes, frame, self.standardized, self.column_deviations)

@@ -1,5 +1,6 @@
 """From data and options to a `Fit`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,9 +10,9 @@ import numpy as np
 from pcacore import _kernels, _pool
 from pcacore._checks import FLOAT32, FLOAT64, is_integer, result_type
 from pcacore._errors import NotFittedError
-from pcacore._linalg.products import READ_COST, multiply_add_cost
+from pcacore._linalg.products import READ_COST, multiply_add_cost, square_cost
 from pcacore._machine import require_memory
-from pcacore._operands.base import Operand
+from pcacore._operands.base import Operand, suits_single
 from pcacore._operands.kinds import Data, map_rows, operand_of
 from pcacore._operands.moments import Columns
 from pcacore._operands.summary import SummaryOperand
@@ -29,7 +30,7 @@ from pcacore._types import Array, Doubles
 # By item size: entries of an axis within this share of the largest tie for deciding its sign.
 _SIGN_TIE = {8: 1e-6, 4: 2e-4}
 # What Python's overhead adds to a fit that does not take the one-call kernel.
-_FIXED_COST, _COLUMN_COST = 6e6, 1000
+_FIXED_COST, _COLUMN_COST, _THREADING_COST = 4e6, 600, 1e7
 _SURELY_SMALL, _MOST_SMALL_SIDE, _MOST_SMALL_COST = 2**18, 300, 2e8
 # Below this share of the total, the variance left out is measured, not found by subtraction.
 _LEAST_DIFFERENCE = 1e-8
@@ -98,18 +99,17 @@ def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
 def _solve_any(
     data: Data, weights: Doubles | None, wanted: tuple[int, float | None], options: Options
 ) -> _Solution:
-    n, d = data.shape
+    d = data.shape[1]
     require_memory(40 * d, f"measuring {d} columns")
     operand = operand_of(data, bool(options.center), bool(options.standardize), weights)
-    solution = _solve(operand, *wanted, options.solver)
-    columns, partial_rank = solution.columns, len(solution.values) < min(n - operand.center, d)
-    if partial_rank and solution.unexplained < _LEAST_DIFFERENCE * columns.total:
-        subspace = Subspace(solution.axes, columns.frame, False, columns.deviations)
+
+    def measure(subspace: Subspace) -> float:
         squares = np.asarray(map_rows(data, partial(squared_residuals, subspace)), FLOAT64)
         if weights is not None:
             squares = squares[weights > 0] * weights[weights > 0]
-        solution.unexplained = float(squares.sum())
-    return solution
+        return float(squares.sum())
+
+    return _solve(operand, *wanted, options.solver, measure)
 
 
 def fit_stream(stream: Stream, options: Options) -> Fit:
@@ -168,26 +168,39 @@ def _solve_if_small(
 
 
 def _is_quicker_in_one_call(array: Array, count: int, unweighted: bool) -> bool:
-    """Whether threads and narrower arithmetic would save less than Python's overhead costs."""
+    """Whether threads and narrower arithmetic would save less than the overhead of using them."""
     (n, d), side = array.shape, min(array.shape)
-    squaring, rest = n * d * side / 2, n * d * (READ_COST if n >= d else 2 * READ_COST + count)
+    squaring, rest = square_cost(side, max(n, d), "d"), n * d * (READ_COST + count) if n < d else 0
     if side > _MOST_SMALL_SIDE or squaring + rest > _MOST_SMALL_COST:
         return False
-    narrow = "f" if result_type(array) is FLOAT32 else "b" if array.itemsize == 1 else "d"
-    general = squaring * multiply_add_cost(narrow if unweighted or narrow == "f" else "d") + rest
-    overhead = _FIXED_COST + _COLUMN_COST * d
-    return bool(squaring + rest < general / _pool.thread_count() + overhead)
+    narrow = "b" if array.itemsize == 1 and unweighted else "d"
+    narrow = "f" if suits_single(array.shape, result_type(array)) else narrow
+    threads = _pool.thread_count()
+    general = (squaring * multiply_add_cost(narrow) + rest) / threads
+    overhead = _FIXED_COST + _COLUMN_COST * d + _THREADING_COST * (threads > 1)
+    return bool(squaring + rest < general + overhead)
 
 
-def _solve(operand: Operand, count: int, fraction: float | None, solver: str) -> _Solution:
-    (values, axes), solver = decompose(operand, count, fraction, solver)
+def _solve(
+    operand: Operand,
+    count: int,
+    fraction: float | None,
+    solver: str,
+    measure: Callable[[Subspace], float] | None = None,
+) -> _Solution:
+    """`measure` finds the sum of squares that a subspace leaves, where a difference cannot."""
+    (values, axes), left_over, solver = decompose(operand, count, fraction, solver)
     if axes.base is not None:
         axes = axes.copy()  # a view would keep the discarded axes alive
     _kernels.spectral.fix_signs(axes, _SIGN_TIE[operand.dtype.itemsize])
     (n, d), columns = operand.shape, operand.columns
-    whole_rank = len(values) >= min(n - operand.center, d)
-    unexplained = 0.0 if whole_rank else max(columns.total - sum(values.tolist()), 0.0)
-    return _Solution(values, axes, columns, solver, unexplained)
+    if len(values) >= min(n - operand.center, d):
+        left_over = 0.0
+    elif left_over is None:
+        left_over = max(columns.total - sum(values.tolist()), 0.0)
+        if measure and left_over < _LEAST_DIFFERENCE * columns.total:
+            left_over = measure(Subspace(axes, columns.frame, False, columns.deviations))
+    return _Solution(values, axes, columns, solver, left_over)
 
 
 def _as_fit(solution: _Solution, source: _Source, options: Options) -> Fit:

@@ -44,9 +44,14 @@ class Subspace:
 
     def working_copies(self, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         """Return the axes and the frame, in float32 if the results are and the scales allow."""
-        if dtype == self.axes.dtype == FLOAT32 and np.abs(np.log10(self.frame[SCALE])).max() < 30:
+        if dtype == self.axes.dtype == FLOAT32 and self._scales_within(1e30):
             return self.axes, in_float32(self.frame)
         return self.axes64, self.frame
+
+    def _scales_within(self, factor: float) -> bool:
+        scales = self.frame[SCALE]
+        least, most = (scales.min(), scales.max()) if self.standardized else (scales[0], scales[0])
+        return bool(1 / factor < least and most < factor)
 
     def projection(self, dtype: np.dtype[Any], factors: Doubles | None) -> AffineMap:
         """Return the map from rows to their coordinates, each axis times its factor."""
@@ -67,9 +72,7 @@ class Subspace:
 
     def _map(self, vectors: Array, frame: Array, dtype: np.dtype[Any]) -> AffineMap:
         near = is_near_zero(self.frame, self._deviations, _MOST_LATE_CENTRING[vectors.dtype])
-        if not near or (
-            self.standardized and not 1e-8 < frame[SCALE].min() <= frame[SCALE].max() < 1e8
-        ):
+        if not near or (self.standardized and not self._scales_within(1e8)):
             return AffineMap(vectors, True, frame, None, dtype)
         if self.standardized:
             vectors = vectors * frame[SCALE]

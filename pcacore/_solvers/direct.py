@@ -7,7 +7,7 @@ from pcacore._linalg.eigen import all_eigenpairs, eigenpairs_cost, leading_eigen
 from pcacore._solvers import krylov
 from pcacore._solvers.levels import Level
 from pcacore._solvers.problem import Eigenpairs, NeedsCare, Problem
-from pcacore._solvers.refine import rayleigh_ritz
+from pcacore._solvers.refine import count_sound, rayleigh_ritz
 from pcacore._types import Doubles
 
 # A square in float32 resolves eigenvalues down to about this share of the largest.
@@ -33,6 +33,7 @@ def cost(problem: Problem) -> float:
 
 
 def solve(problem: Problem) -> Eigenpairs:
+    """If small values had to be refined, all the values come back, with the wanted vectors."""
     matrix = problem.operand.square(problem.transposed)
     pairs = _eigenpairs(problem, matrix)
     count, top = problem.count(pairs.values), max(float(pairs.values[0]), 0.0)
@@ -44,14 +45,11 @@ def solve(problem: Problem) -> Eigenpairs:
     if len(pairs.values) < problem.size:
         pairs = Eigenpairs(*all_eigenpairs(matrix))
     del matrix
-    # An eigenvector with value λ leaks noise²/λ into smaller ones. Those whose leak matters are
-    # refined along with the small ones.
-    leak = problem.slack(pairs.values[count - 1] - noise, top)
-    sound = int(np.count_nonzero(pairs.values > max(noise**2 / leak, 1e-5 * top, 2e8 * noise)))
-    tail = rayleigh_ritz(problem, pairs.vectors[sound:], problem.slack(0, top) / 2)
+    sound = count_sound(pairs.values, noise, problem.slack(pairs.values[count - 1] - noise, top))
+    tail = rayleigh_ritz(problem, pairs.vectors[sound:], top)
     pairs.vectors[sound:] = tail.vectors
     values = np.minimum.accumulate(np.concatenate([pairs.values[:sound], tail.values]))
-    return Eigenpairs(values, pairs.vectors).first(problem.count(values))
+    return Eigenpairs(values, pairs.vectors[: problem.count(values)])
 
 
 def _eigenpairs(problem: Problem, matrix: Doubles) -> Eigenpairs:

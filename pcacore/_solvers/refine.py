@@ -2,26 +2,45 @@
 
 import numpy as np
 
+from pcacore._checks import FLOAT64
 from pcacore._linalg.eigen import all_eigenpairs
-from pcacore._linalg.products import combine
-from pcacore._solvers.problem import Eigenpairs, Problem
+from pcacore._linalg.products import combine, inner
+from pcacore._solvers.problem import EPSILON, Eigenpairs, Problem
 from pcacore._types import Doubles
 
 
-def rayleigh_ritz(problem: Problem, vectors: Doubles, negligible: float = 0.0) -> Eigenpairs:
+def rayleigh_ritz(problem: Problem, vectors: Doubles, top: float = 0.0) -> Eigenpairs:
     """Return the best eigenpairs in the span of orthonormal, nearly right `vectors`.
 
     The columns of A Vᵀ are nearly orthogonal, and each entry of their products is accurate
-    relative to its own two columns. Scaled to a unit diagonal, that matrix has an accurate
-    square root, whose SVD is as good as that of A Vᵀ itself. Values that sum to `negligible`
-    or less are all zero, as far as was promised, and any vectors will do for them.
+    relative to its own two columns. So is that matrix's projection on any of its eigenvectors,
+    which lets the small values be found apart from the large. `top` is the problem's largest
+    eigenvalue, if that is not among them.
     """
     products = problem.operand.projected_square(vectors, problem.transposed)
-    if products.trace() <= negligible:
+    if products.trace() <= problem.slack(0, top) / 2:
         return Eigenpairs(np.zeros(len(vectors)), vectors)
-    norms = np.sqrt(products.diagonal())
-    divisors = np.where(norms > 0, norms, 1)
-    weights, axes = all_eigenpairs(products / divisors / divisors[:, None])
-    root = np.sqrt(np.maximum(weights, 0))[:, None] * axes * norms
-    _, singular, rotation = np.linalg.svd(root)
-    return Eigenpairs(singular**2, combine(rotation, vectors))
+    values, rotation = all_eigenpairs(products)
+    top, first = max(top, values[0]), 0
+    while True:
+        noise = 16 * EPSILON[FLOAT64] * values[first]
+        first += max(1, count_sound(values[first:], noise, problem.slack(0, top)))
+        if first == len(values):
+            break
+        tail = rotation[first:]
+        smaller = inner(inner(tail, products), tail)
+        if smaller.trace() <= problem.slack(0, top) / 2:
+            values[first:] = 0
+            break
+        values[first:], turn = all_eigenpairs(smaller)
+        tail[:] = combine(turn, tail)
+    return Eigenpairs(np.minimum.accumulate(values), combine(rotation, vectors))
+
+
+def count_sound(values: Doubles, noise: float, leak: float) -> int:
+    """Count the first of a square's `values` that need no refining.
+
+    An eigenvector with value λ leaks noise²/λ into smaller ones. Those that would pass `leak`
+    are refined along with the small ones.
+    """
+    return int(np.count_nonzero(values > max(noise**2 / leak, 1e-5 * values[0], 2e8 * noise)))
