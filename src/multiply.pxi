@@ -53,6 +53,42 @@ cdef int multiply_rows(
     return finite
 
 
+cdef int multiply_matrices(
+    const Matrix* left, const Matrix* right, Matrix base, Matrix out
+) except -1 nogil:
+    """Set `out` to base + A Bᵀ in float64, packing B for the occasion."""
+    cdef double* kind = NULL
+    cdef Factor factor
+    cdef Scratch scratch
+    make_factor(&factor, right, kind, &scratch)
+    try:
+        return multiply_rows(left, Range(0, left.rows), &factor, kind, <f64v*>NULL, base, out)
+    finally:
+        release(&scratch)
+
+
+cdef inline Matrix zeros_matrix() noexcept nogil:
+    cdef Matrix matrix = plain(<double*>&ZEROS[0], 0, 0, 0)
+    matrix.column_stride = 0
+    return matrix
+
+
+cdef inline Matrix viewed(const double[:, :] array) noexcept:
+    cdef Matrix matrix = plain(&array[0, 0], array.shape[0], array.shape[1], 0)
+    matrix.row_stride, matrix.column_stride = array.strides[0], array.strides[1]
+    matrix.aligned = (<size_t>matrix.data | matrix.row_stride | matrix.column_stride) % 8 == 0
+    return matrix
+
+
+def multiply_small(const double[:, :] a, const double[:, :] b, double[:, ::1] out, bint add):
+    """Set `out` to a bᵀ, or add that to it, in one call. No axis may be empty."""
+    cdef Matrix left = viewed(a), right = viewed(b), target = viewed(out)
+    if (left.rows, right.rows, left.columns) != (target.rows, target.columns, right.columns):
+        raise ValueError("the factors do not match each other, or the result")
+    with nogil:
+        multiply_matrices(&left, &right, target if add else zeros_matrix(), target)
+
+
 def multiply(
     Reader left not None, Packed right not None, const double[:, :] base, out, Py_ssize_t start,
     Py_ssize_t stop,

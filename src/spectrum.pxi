@@ -4,7 +4,6 @@ from libc.string cimport memcpy, memset
 
 from matrix cimport Matrix, plain, transposed
 from rows cimport total_of
-from scratch cimport Scratch, release
 from simd cimport f64v
 from symmetric cimport (
     LARGEST_ROTATED, Reduced, diagonalise, find_values, find_vectors, panel_width, reduce,
@@ -55,16 +54,8 @@ cdef int combine_rows(
     """Set row r of `out` to the matrix's rows combined with row r of `weights`."""
     cdef Py_ssize_t n = matrix.rows, d = matrix.columns
     cdef Matrix columns = transposed(matrix), given = plain(weights, count, n, n)
-    cdef Matrix target = plain(out, count, d, d), zero = plain(<double*>&ZEROS[0], d, count, 0)
-    cdef Factor factor
-    cdef Scratch scratch
-    zero.column_stride = 0
-    make_factor(&factor, &given, out, &scratch)
-    try:
-        multiply_rows(&columns, Range(0, d), &factor, out, <f64v*>NULL, zero, transposed(&target))
-    finally:
-        release(&scratch)
-    return 0
+    cdef Matrix target = plain(out, count, d, d)
+    return multiply_matrices(&columns, &given, zeros_matrix(), transposed(&target))
 
 
 cdef bint count_share(Spectrum* pairs, Py_ssize_t known) noexcept nogil:

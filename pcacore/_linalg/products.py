@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pcacore import _kernels, _pool
+from pcacore._checks import FLOAT64
 from pcacore._linalg.frame import in_float32
 from pcacore._types import Array, Doubles
 
@@ -23,6 +24,7 @@ _TILE_UNIT, _DEPTH_UNIT = 48, 512
 # The longest side of a block of totals, which has to stay within a thread's few megabytes.
 _WHOLE_SIDE, _BLOCK_SIDE = 1056, 768
 _BYTE_COSTS = {"avx512": 0.2, "neondot": 0.14, "avx2": 0.32, "neon": 0.5}
+_MOST_PACKED_IN_PASSING = 2**15
 _NOTHING = np.zeros((1, 1))
 
 
@@ -77,19 +79,28 @@ def multiply(left: Reader, right: Reader) -> Doubles:
     return out
 
 
+def _multiply_arrays(a: Doubles, b: Doubles, out: Doubles, add: bool) -> Doubles:
+    plain = a.dtype is b.dtype is FLOAT64 and out.flags.c_contiguous
+    if plain and 0 < len(a) * b.size < _pool.SMALLEST_TASK / 2 and b.size < _MOST_PACKED_IN_PASSING:
+        _kernels.products.multiply_small(a, b, out, add)
+    else:
+        multiply_into(out, read(a), read(b), out if add else _NOTHING)
+    return out
+
+
 def inner(a: Doubles, b: Doubles) -> Doubles:
     """Return ``a @ b.T``. Loops use this and not NumPy's, whose threads would fight the pool."""
-    return multiply(read(a), read(b))
+    return _multiply_arrays(a, b, np.empty((len(a), len(b))), False)
 
 
 def combine(weights: Doubles, rows: Doubles) -> Doubles:
     """Return ``weights @ rows``."""
-    return multiply(read(weights), read(rows, transpose=True))
+    return inner(weights, rows.T)
 
 
 def subtract_combination(target: Doubles, weights: Doubles, rows: Doubles) -> None:
     """Subtract ``weights @ rows`` from `target`, in place."""
-    multiply_into(target, read(-weights), read(rows, transpose=True), target)
+    _multiply_arrays(-weights, rows.T, target, True)
 
 
 def normal_cost(rows: int, columns: int, count: int, working: str) -> float:

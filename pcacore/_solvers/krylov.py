@@ -15,7 +15,7 @@ from pcacore._types import Doubles
 
 # Wide enough that a pass is bound by arithmetic as much as by memory; twice this in float32.
 BLOCK = 8
-_STEP_OVERHEAD = 8e6
+_STEP_OVERHEAD, _CHECK_OVERHEAD = 4e6, 2e6
 # Passes in float32 resolve eigenvalues down to about this share of the largest.
 _LEAST_SINGLE_SHARE = 4e-3
 _MOST_RESTARTS = 200
@@ -204,7 +204,7 @@ class _Lanczos:
 
     def _steps_to_skip(self, values: Doubles, excess: float) -> float:
         """Checks cost too, so wait for most of the steps that the present gap calls for."""
-        if eigenpairs_cost(self.done, self.count) < self.step_cost / 8:
+        if eigenpairs_cost(self.done, self.count) + _CHECK_OVERHEAD < self.step_cost / 8:
             return 1
         last, beyond = values[min(self.count, len(values)) - 1], values[-1]
         if not last > beyond > 0:
