@@ -3,13 +3,13 @@
 cimport cython
 from libc.string cimport memset
 
-from lookahead cimport Lookahead, look_ahead, share_with
+from lookahead cimport Lookahead, look_ahead, share_among, share_with
 from matrix cimport Matrix, is_plain, read, reads_by_row, transposed
 from rows cimport add_rows, dots, squared_length
 from scratch cimport Scratch, release, reserve, take
 from simd cimport STRIP_BYTES, TILE_ROWS, TILE_STRIPS, ceil_div, lanes, real, realv, round_up
 from strips cimport Strips, pack, strips_for
-from tile cimport TILE_DEPTH, Tile, add_tile
+from tile cimport TILE_DEPTH, OneTallStrip, Tile, add_fixed_tile, add_tile
 
 cdef enum:
     # A block of the streamed matrix is up to LINES lines of LINE_ITEMS along its contiguous axis.
@@ -117,6 +117,8 @@ cdef inline void add_panels(
     """Add a block, whose strides `tile` holds, times the strips from `first_step` on."""
     cdef Py_ssize_t stride = ceil_div(steps, ceil_div(steps, TILE_DEPTH)), step, strip, width, group
     cdef int per_strip = STRIP_BYTES // sizeof(realv) * lanes(kind)
+    cdef bint few_sums = TILE_ROWS * STRIP_BYTES < 8 * sizeof(realv)
+    cdef Py_ssize_t tall
     tile.right_strip, tile.right_step = right.stride, STRIP_BYTES
     for step from 0 <= step < steps by stride:
         tile.steps, strip = min(stride, steps - step), 0
@@ -125,7 +127,16 @@ cdef inline void add_panels(
             if TILE_STRIPS == 3 and right.count - strip == 4:
                 width = 2  # a last strip on its own would have too few sums to hide their latency
             tile.right = right.data + strip * right.stride + (first_step + step) * STRIP_BYTES
-            for group from 0 <= group < rows by TILE_ROWS:
+            tall = rows - rows % (2 * TILE_ROWS) if width == 1 and few_sums else 0
+            for group from 0 <= group < tall by 2 * TILE_ROWS:
+                tile.left = left + group * tile.left_row + step * tile.left_step
+                share_among(plan, tile, 2)
+                tile.pace *= 2
+                add_fixed_tile(
+                    tile, <OneTallStrip*>NULL, kind, totals + group * pitch + strip * per_strip,
+                    pitch,
+                )
+            for group from tall <= group < rows by TILE_ROWS:
                 tile.left = left + group * tile.left_row + step * tile.left_step
                 share_with(plan, tile)
                 add_tile(tile, width, kind, totals + group * pitch + strip * per_strip, pitch)

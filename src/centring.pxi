@@ -45,7 +45,7 @@ cdef void sum_columns(
     cdef const double* roots = &ones[0]
     cdef Strips strips
     if by_row:
-        height = min(max(MOMENT_ITEMS // (matrix.columns + 8), 16), 64)
+        height = min(max(MOMENT_ITEMS // (matrix.columns + 8), 8), 64)
     elif by_dots:
         height = LONGEST_DOT
     height = min(height, rows.stop - rows.start)

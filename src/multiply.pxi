@@ -84,7 +84,7 @@ def multiply_small(const double[:, :] a, const double[:, :] b, double[:, ::1] ou
     """Set `out` to a bᵀ, or add that to it, in one call. No axis may be empty."""
     cdef Matrix left = viewed(a), right = viewed(b), target = viewed(out)
     if (left.rows, right.rows, left.columns) != (target.rows, target.columns, right.columns):
-        raise ValueError("the factors do not match each other, or the result")
+        raise ValueError("the factors differ in depth, or do not match the result")
     with nogil:
         multiply_matrices(&left, &right, target if add else zeros_matrix(), target)
 

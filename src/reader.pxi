@@ -4,9 +4,10 @@ cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 
 from matrix cimport Matrix, describe, read, transposed
-from simd cimport DOT_DEPTH
+from simd cimport DOT_DEPTH, STRIP_BYTES
 
 BYTE_DOT = DOT_DEPTH == 4
+STRIP_SIZE = STRIP_BYTES
 
 cdef enum:
     DOUBLE = 100  # "d"

@@ -39,6 +39,10 @@ cdef struct Walk:
 cdef struct OneStrip:
     char size[1]
 
+# One strip has too few sums to hide their latency, unless it meets twice the rows.
+cdef struct OneTallStrip:
+    char size[1]
+
 cdef struct TwoStrips:
     char size[2]
 
@@ -47,12 +51,17 @@ cdef struct AllStrips:
 
 ctypedef fused Width:
     OneStrip
+    OneTallStrip
     TwoStrips
     AllStrips
 
 
 cdef inline int tile_vectors(const Width* _width, const vector* _kind) noexcept nogil:
     return min(sizeof(Width), <size_t>TILE_STRIPS) * STRIP_BYTES // sizeof(vector)
+
+
+cdef inline int tile_rows(const Width* _width) noexcept nogil:
+    return 2 * TILE_ROWS if Width is OneTallStrip else TILE_ROWS
 
 
 cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sums) noexcept nogil:
@@ -65,7 +74,7 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
     cdef vector factor
     cdef vector column[TILE_VECTORS]
     cdef int row, v
-    for row in range(TILE_ROWS):
+    for row in range(tile_rows(width)):
         for v in range(count):
             clear(&sums[row * TILE_VECTORS + v])
     while True:  # there is at least one step; told so, GCC spills none of the sums
@@ -73,7 +82,7 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
             column[v] = (<const vector*>(right + v // per_strip * tile.right_strip))[v % per_strip]
             if vector is i32v:
                 column[v] = biased(column[v])
-        for row in range(TILE_ROWS):
+        for row in range(tile_rows(width)):
             broadcast(&factor, left + row * tile.left_row)
             for v in range(count):
                 add_product(&sums[row * TILE_VECTORS + v], factor, column[v])
@@ -89,10 +98,10 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
 cdef inline separate_void add_fixed_tile(
     const Tile* tile, const Width* width, const vector* kind, double* totals, Py_ssize_t pitch
 ) noexcept nogil:
-    cdef vector sums[TILE_ROWS * TILE_VECTORS]
+    cdef vector sums[2 * TILE_ROWS * TILE_VECTORS]
     cdef int row, v
     multiply_tile(tile, width, &sums[0])
-    for row in range(TILE_ROWS):
+    for row in range(tile_rows(width)):
         for v in range(tile_vectors(width, kind)):
             add_widened(totals + row * pitch + v * lanes(kind), sums[row * TILE_VECTORS + v])
 
@@ -112,7 +121,7 @@ cdef inline void add_tile(
 cdef inline separate_void store_fixed_tiles(
     const Tile* first, const Width* width, const Target* target, const Walk* walk, realv* faults
 ) noexcept nogil:
-    cdef realv sums[TILE_ROWS * TILE_VECTORS]
+    cdef realv sums[2 * TILE_ROWS * TILE_VECTORS]
     cdef realv value, zero, found
     cdef Tile tile = first[0]
     cdef Target to = target[0]

@@ -5,6 +5,7 @@ import numpy as np
 from pcacore._types import Array, Doubles
 
 BYTE_DOT: bool
+STRIP_SIZE: int
 
 class Reader:
     rows: int

@@ -104,7 +104,9 @@ def subtract_combination(target: Doubles, weights: Doubles, rows: Doubles) -> No
 
 
 def normal_cost(rows: int, columns: int, count: int, working: str) -> float:
-    return rows * columns * (2 * count * multiply_add_cost(working) + READ_COST)
+    """Fetching overlaps with the arithmetic, and a block narrower than a strip costs a strip."""
+    strip = _kernels.products.STRIP_SIZE // (4 if working == "f" else 8)
+    return rows * columns * (1.7 * max(count, strip) * multiply_add_cost(working) + READ_COST / 2)
 
 
 def normal(reader: Reader, vectors: Doubles) -> Doubles:

@@ -23,13 +23,14 @@ def _dense_cost(problem: Problem) -> float:
     return eigenpairs_cost(problem.size, krylov.likely_count(problem))
 
 
-def _step_cost(size: int) -> float:
-    return size**2 * (krylov.BLOCK + products.READ_COST / 2)
+def _iteration(problem: Problem) -> krylov.Plan:
+    size = problem.size
+    return krylov.plan(problem, lambda width: products.normal_cost(size, size, width, "d") / 2)
 
 
 def cost(problem: Problem) -> float:
-    iterating = krylov.likely_cost(problem, krylov.BLOCK, _step_cost(problem.size))
-    return problem.operand.square_cost(problem.transposed) + min(_dense_cost(problem), iterating)
+    solving = min(_dense_cost(problem), _iteration(problem).cost)
+    return problem.operand.square_cost(problem.transposed) + solving
 
 
 def solve(problem: Problem) -> Eigenpairs:
@@ -54,11 +55,11 @@ def solve(problem: Problem) -> Eigenpairs:
 
 def _eigenpairs(problem: Problem, matrix: Doubles) -> Eigenpairs:
     """Return at least the wanted eigenpairs, by Lanczos where that beats reducing the matrix."""
-    step_cost, dense_cost = _step_cost(problem.size), _dense_cost(problem)
-    if krylov.likely_cost(problem, krylov.BLOCK, step_cost) < dense_cost:
+    iteration, dense_cost = _iteration(problem), _dense_cost(problem)
+    if iteration.cost < dense_cost:
         level = Level(problem, matrix=matrix)
         try:
-            pairs = krylov.lanczos(level, krylov.BLOCK, step_cost, dense_cost)
+            pairs = krylov.lanczos(level, iteration, dense_cost)
             if level.is_met_by(pairs.values):
                 return pairs
             if problem.operand.single:

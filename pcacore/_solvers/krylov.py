@@ -1,6 +1,8 @@
 """Block Lanczos with full reorthogonalisation and thick restarts."""
 
+from collections.abc import Callable
 from math import acosh, inf, log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,22 +15,30 @@ from pcacore._solvers.levels import Level, solve_by_levels
 from pcacore._solvers.problem import Eigenpairs, Problem
 from pcacore._types import Doubles
 
-# Wide enough that a pass is bound by arithmetic as much as by memory; twice this in float32.
-BLOCK = 8
-_STEP_OVERHEAD, _CHECK_OVERHEAD = 4e6, 2e6
+# A narrow block takes more steps, but fewer products in all. These are doubled in float32.
+_WIDTHS = (4, 8)
+_STEP_OVERHEAD, _CHECK_OVERHEAD = 2.5e6, 2e6
 # Passes in float32 resolve eigenvalues down to about this share of the largest.
 _LEAST_SINGLE_SHARE = 4e-3
 _MOST_RESTARTS = 200
 # Steps after which the spectrum's shape is estimated, to see whether going on will pay.
-_REVIEWS = (3, 6, 12)
+_REVIEWS = (4, 12)
 
 
 class TooSlow(Exception):
     """Going on would cost more than the caller's alternative."""
 
 
-def _width(problem: Problem) -> int:
-    return 2 * BLOCK if problem.operand.single else BLOCK
+class Plan(NamedTuple):
+    """The likely cost of a run with a block of some width, and that of one step."""
+
+    cost: float
+    width: int
+    step_cost: float
+
+
+def _widths(problem: Problem) -> tuple[int, ...]:
+    return tuple(2 * width for width in _WIDTHS) if problem.operand.single else _WIDTHS
 
 
 def _capacity(count: int, width: int) -> int:
@@ -42,7 +52,7 @@ def likely_count(problem: Problem) -> int:
 
 
 def memory(problem: Problem, count: int | None = None) -> float:
-    rows = min(_capacity(count or likely_count(problem), _width(problem)), problem.size)
+    rows = min(_capacity(count or likely_count(problem), _widths(problem)[-1]), problem.size)
     return 8.0 * rows * (1.5 * problem.size + 3 * rows)
 
 
@@ -52,7 +62,7 @@ def _steps(problem: Problem, count: int, width: int, decay: float) -> float:
     # Pure noise is the flattest spectrum that occurs, and even its edge has gaps this wide.
     noise_gap = 2.8 * ((count + width) ** (2 / 3) - count ** (2 / 3)) / problem.size ** (2 / 3)
     steps = log(2 / problem.tolerance.residual) / acosh(1 + 2 * max(gap, noise_gap))
-    return min(0.75 * steps + count / width + 1, problem.size / width + 1)
+    return min(0.75 * steps + count / width + 2, problem.size / width + 1)
 
 
 def _cost_of(problem: Problem, count: int, width: int, step_cost: float, steps: float) -> float:
@@ -61,13 +71,17 @@ def _cost_of(problem: Problem, count: int, width: int, step_cost: float, steps: 
     return steps * (step_cost + upkeep) + 3 * eigenpairs_cost(rows, min(count, rows // 2))
 
 
-def likely_cost(problem: Problem, width: int, step_cost: float) -> float:
-    """Estimate the cost of `lanczos`, from a guess at the spectrum."""
-    count = likely_count(problem)
-    if 3 * count + 4 * width > problem.size:
-        return inf
-    decay = problem.operand.decay()
-    return _cost_of(problem, count, width, step_cost, _steps(problem, count, width, decay))
+def plan(
+    problem: Problem, step_cost: Callable[[int], float], widths: tuple[int, ...] = _WIDTHS
+) -> Plan:
+    """Choose the cheapest width for `lanczos`, from a guess at the spectrum."""
+    count, plans = likely_count(problem), []
+    if 3 * count + 4 * widths[-1] > problem.size:
+        return Plan(inf, widths[-1], step_cost(widths[-1]))
+    for width in widths:
+        steps, each = _steps(problem, count, width, problem.operand.decay()), step_cost(width)
+        plans.append(Plan(_cost_of(problem, count, width, each, steps), width, each))
+    return min(plans)
 
 
 def _outruns_float32(problem: Problem) -> bool:
@@ -75,9 +89,8 @@ def _outruns_float32(problem: Problem) -> bool:
 
 
 def cost(problem: Problem) -> float:
-    width = _width(problem)
-    steps = likely_cost(problem, width, problem.operand.normal_cost(width))
-    return steps * (2 if _outruns_float32(problem) else 1)
+    passes = plan(problem, problem.operand.normal_cost, _widths(problem))
+    return passes.cost * (2 if _outruns_float32(problem) else 1)
 
 
 def solve(problem: Problem, alternative: float = inf) -> Eigenpairs:
@@ -85,15 +98,13 @@ def solve(problem: Problem, alternative: float = inf) -> Eigenpairs:
     if _outruns_float32(problem):
         problem.operand.take_care()
     problem.operand.columns  # noqa: B018 (it may switch the operand to float64)
-    width = _width(problem)
-    step_cost = problem.operand.normal_cost(width)
-    return solve_by_levels(
-        Level(problem), lambda level: lanczos(level, width, step_cost, alternative)
-    )
+    passes = plan(problem, problem.operand.normal_cost, _widths(problem))
+    return solve_by_levels(Level(problem), lambda level: lanczos(level, passes, alternative))
 
 
-def lanczos(level: Level, width: int, step_cost: float, alternative: float) -> Eigenpairs:
+def lanczos(level: Level, start: Plan, alternative: float) -> Eigenpairs:
     """Return the eigenpairs that `level` asks for."""
+    _, width, step_cost = start
     while True:
         pairs = _Lanczos(level, min(width, level.room), step_cost, alternative).run()
         if width >= level.room or not _may_hide_copies(level, pairs.values, width):
