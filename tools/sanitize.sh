@@ -24,9 +24,6 @@ export LD_PRELOAD
 export PYTHONMALLOC=malloc  # so that small objects are guarded too
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=2
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
-if [[ -n ${PCACORE_ISA:-} ]]; then  # this test needs the portable kernels too
-    set -- "$@" --deselect tests/test_saving.py::test_an_index_is_rebuilt_for_the_instruction_set_in_use
-fi
 if [[ -n ${PCACORE_ISA:-} ]]; then  # these two switch to a set that was not built
     set -- --deselect tests/test_info.py::test_the_environment_picks \
         --deselect tests/test_saving.py::test_an_index_is_rebuilt "$@"
