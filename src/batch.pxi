@@ -2,15 +2,13 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy
 
 from matrix cimport Matrix, describe
 from scratch cimport Scratch, release, reserve, take
-from simd cimport TILE_ROWS, ceil_div
+from simd cimport TILE_ROWS, ceil_div, real
 
 cdef enum:
     LONGEST_FALLBACK = 64  # windows, before the screen gets another try
@@ -29,17 +27,19 @@ cdef Py_ssize_t scattering_step(Py_ssize_t count) noexcept nogil:
             return step
 
 
-cdef inline void to_distances(const Space* space, double* keys, Py_ssize_t count) noexcept nogil:
+cdef inline bint write_out(
+    Space space, Entries entries, Py_ssize_t count, real* distances, int64_t* indices
+) noexcept nogil:
+    """Turn sorted keys into distances, and return whether they fit their type."""
     cdef Py_ssize_t i
-    if space.rooted:
-        for i in range(count):
-            keys[i] = sqrt(keys[i])
-    elif space.cosine:  # half the squared chord is 1 - cos, without cancellation
-        for i in range(count):
-            keys[i] = min(keys[i] / 2, 2.0)
-    elif space.product:
-        for i in range(count):
-            keys[i] = 0 - keys[i]
+    cdef double key
+    for i in range(count):
+        key, indices[i] = entries.keys[i], entries.indices[i]
+        if space.cosine:  # half the squared chord is 1 - cos, without cancellation
+            distances[i] = <real>min(key / 2, 2.0)
+        else:
+            distances[i] = <real>(sqrt(key) if space.rooted else 0 - key if space.product else key)
+    return count == 0 or max(fabs(distances[0]), fabs(distances[count - 1])) < INFINITY
 
 
 cdef void* writable(array, Py_ssize_t first, Py_ssize_t count, int* itemsize) except NULL:
@@ -78,40 +78,58 @@ cdef class Batch:
         cdef Py_ssize_t count = stop - start, size = count * space.padded * 8, q
         cdef Py_ssize_t due = 2 * k + 1 if k else FIRST_RADIUS_ROWS
         cdef Py_ssize_t capacity = min(due + LONGEST_RUN, space.rows.rows + 1)
-        cdef Py_ssize_t pitch = capacity * (3 if k else 2), floors = 2 * capacity if k else 0
+        cdef Py_ssize_t pitch = list_bytes(k, capacity)
         cdef Py_buffer view
         cdef Matrix matrix
         describe(queries, &view, &matrix)
         PyBuffer_Release(&view)  # the caller holds the array
         if matrix.columns != space.width or not 0 <= start < stop <= matrix.rows:
             raise ValueError("the queries do not match the gallery")
-        reserve(&self.memory, size + count * (sizeof(Best) + pitch * 8))
+        reserve(&self.memory, size + count * (sizeof(Best) + pitch))
         cdef double* vectors = <double*>take(&self.memory, size)
         cdef Best* best = <Best*>take(&self.memory, count * sizeof(Best))
-        cdef double* keys = <double*>take(&self.memory, 0)
+        cdef char* lists = <char*>take(&self.memory, 0)
         with nogil:
             self.refused = admit(space, &matrix, start, count, vectors, NULL)
             for q in range(count):
-                best[q] = Best(
-                    entries=Entries(keys, <int64_t*>(keys + capacity)),
-                    floors=keys + floors, size=0, due=due, ranked=0,
-                    limit=INFINITY if k else limit, last=INT64_MAX,
-                    skipped=start + q if own else -1, grown=NULL,
-                )
-                keys += pitch
+                lay_out(&best[q], k, <double*>(lists + q * pitch), capacity)
+                best[q].size, best[q].ranked, best[q].due, best[q].grown = 0, 0, due, NULL
+                best[q].limit, best[q].last = INFINITY if k else limit, INT64_MAX
+                best[q].skipped = start + q if own else -1
         self.gallery, self.codes = gallery, codes
         self.queries.space, self.queries.vectors, self.queries.best = space, vectors, best
         self.queries.count, self.queries.k, self.queries.room = count, k, room
+        self.queries.ranks_at_once = k == 0  # a radius is a limit already
         self.queries.are_bytes = space.is_bytes and matrix.itemsize == 1 and not space.product
 
     def __dealloc__(self):
         cdef Py_ssize_t q
-        for q in range(self.queries.count if self.queries.k == 0 else 0):
-            free(self.queries.best[q].grown)
+        for q in range(self.queries.count):
+            if self.queries.best[q].grown != NULL:
+                free(self.queries.best[q].grown)
         release(&self.memory)
         release(&self.block.scratch)
         release(&self.screen.memory)
         release(&self.queries.spare.scratch)
+
+    cdef int rank_window(self, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        cdef Queries* queries = &self.queries
+        cdef int q
+        rank_lists(queries, queries.best, queries.count, start, stop)
+        for q in range(queries.count if queries.k else 0):
+            if queries.best[q].size > 2 * queries.k:
+                shorten(queries, &queries.best[q])
+            follow_limit(queries, &self.screen, q)
+        return 0
+
+    cdef int give_up_bounds(self, Py_ssize_t window) except -1 nogil:
+        """Rank after each window from now on, which is cheaper than each list ranking alone."""
+        cdef Queries* queries = &self.queries
+        cdef Py_ssize_t q
+        for q in range(queries.count):
+            lengthen(queries, &queries.best[q], queries.best[q].due + window)
+        queries.ranks_at_once = True
+        return self.rank_window(0, queries.space.rows.rows)
 
     cdef int screen_rows(self, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         """Screen a window at a time, and scan directly while the screen passes too much."""
@@ -120,8 +138,7 @@ cdef class Batch:
         cdef Py_ssize_t first, end, window = 0, fallback = 0, patience = 1
         # A few queries wait for memory, which serves longer runs better.
         cdef Py_ssize_t rows = WINDOW_ROWS * (1 if queries.count > TILE_ROWS else 8)
-        cdef double saving = direct_cost(space, queries.count) - screen_cost(space, queries.count)
-        cdef double spent
+        cdef double screening = rows * screen_cost(space, queries.count), ranking
         if self.screen.probes == NULL:
             open_screen(queries, &self.codes.coding, &self.screen)
             end = min(start + first_block_rows(queries.k), stop)
@@ -139,11 +156,12 @@ cdef class Batch:
                 continue
             queries.pairs = 0
             screen_window(queries, &self.screen, first, end, start + window * rows)
-            if queries.k == 0:
-                rank_lists(queries, queries.best, queries.count, first, end)
-            # Only for a radius do the queries rank together, and share rows.
-            spent = ranking_cost(space, queries.pairs, queries.pairs if queries.k else rows)
-            if spent > saving * rows:
+            if queries.ranks_at_once:
+                self.rank_window(first, end)
+            ranking = ranking_cost(space, queries.pairs, rows)
+            if ranking > screening / 2 and not queries.ranks_at_once:
+                self.give_up_bounds(rows)
+            elif screening + ranking > rows * direct_cost(space, queries.count):
                 # One bad window may hold an outlier. Each more lengthens the wait.
                 fallback, patience = patience, min(4 * patience, LONGEST_FALLBACK)
             else:
@@ -197,7 +215,7 @@ cdef class Batch:
         `distances` is float32 or float64, and `indices` int64. Return whether all distances fit.
         """
         cdef Queries* queries = &self.queries
-        cdef Py_ssize_t k = queries.k, total = 0, size, q, i
+        cdef Py_ssize_t k = queries.k, total = 0, size, q
         cdef bint is_screened = self.codes is not None, fit = True
         cdef Entries order
         cdef Best* best
@@ -216,14 +234,10 @@ cdef class Batch:
                 if k and best.size > k + k // 4 + 24:
                     tighten(queries, best)
                 size = min(k, best.size) if k else best.size
-                sort_list(queries, best, &order)
-                to_distances(queries.space, order.keys, size)
-                memcpy(rows, order.indices, size * 8)
+                order = in_order(best, <double*>provide(&queries.spare, 24 * best.size))
                 if itemsize == 8:
-                    memcpy(out, order.keys, size * 8)
-                elif size:
-                    fit &= max(fabs(order.keys[0]), fabs(order.keys[size - 1])) <= FLT_MAX
-                    for i in range(size):
-                        (<float*>out)[i] = <float>order.keys[i]
+                    write_out(queries.space[0], order, size, <double*>out, rows)
+                else:
+                    fit &= write_out(queries.space[0], order, size, <float*>out, rows)
                 rows, out = rows + size, out + size * itemsize
         return fit

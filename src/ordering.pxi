@@ -177,7 +177,7 @@ cdef inline void sort_by_insertion(Entries source, Py_ssize_t size, Entries out)
 cdef void sort_entries(
     Entries source, Py_ssize_t size, Entries out, uint64_t* spare
 ) noexcept nogil:
-    """Write entries in order of key, which is finite, and then of index. `source` is spoilt.
+    """Write two or more entries in order of finite key, and then of index. `source` is spoilt.
 
     They are placed by a rough level of the key, and then any level that is out of order is sorted.
     """
@@ -185,9 +185,6 @@ cdef void sort_entries(
     cdef Entries run
     cdef Levels levels
     cdef int32_t level, bits
-    if size <= 3:
-        sort_by_insertion(source, size, out)
-        return
     cdef Span span = span_of(source.keys, size)
     if span.low == span.high:
         for i in range(size):

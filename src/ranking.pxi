@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from matrix cimport Matrix
 from scratch cimport Scratch, release, reserve, take
@@ -14,6 +14,7 @@ from pcacore._errors import TooLargeError
 cdef enum:
     LONGEST_RUN = 48     # of entries added at once, such as a panel's
     KEYS_AT_ONCE = 16
+    LONGEST_UNPLACED = 3  # list, which insertion alone sorts
     ROWS_AHEAD = 6
 
 cdef struct Best:
@@ -36,6 +37,7 @@ cdef struct Queries:
     const Space* space
     Py_ssize_t count, k    # k is 0 for a radius
     bint are_bytes
+    bint ranks_at_once     # what the screen passes is ranked after each window, and needs no bounds
     double* vectors        # as they are ranked, padded
     Best* best
     Buffer spare           # for any one step of selecting, ranking or sorting
@@ -56,6 +58,17 @@ cdef inline void* provide(Buffer* buffer, Py_ssize_t size) except NULL nogil:
         reserve(&buffer.scratch, size + size // 4 + 1024)
         buffer.size = size + size // 4 + 1024
     return take(&buffer.scratch, 0)
+
+
+cdef inline Py_ssize_t list_bytes(Py_ssize_t k, Py_ssize_t capacity) noexcept nogil:
+    return capacity * (24 if k else 16)
+
+
+cdef inline void lay_out(
+    Best* best, Py_ssize_t k, double* memory, Py_ssize_t capacity
+) noexcept nogil:
+    best.entries = Entries(memory, <int64_t*>(memory + capacity))
+    best.floors = memory + 2 * capacity * (k > 0)
 
 
 cdef inline bint could_enter(const Best* best, double floor, int64_t index) noexcept nogil:
@@ -96,33 +109,64 @@ cdef inline void prefetch_row(const Matrix* rows, Py_ssize_t row) noexcept nogil
         prefetch(<size_t>rows.data + row * rows.row_stride + byte)
 
 
-cdef void rank_pairs(
-    const Space* space, const Pair* pairs, Py_ssize_t count, double* slots, int64_t* held,
-    Py_ssize_t mask,
+cdef inline void rank_group(
+    const Space* space, const Pair* pairs, int count, const double** rows
 ) noexcept nogil:
-    """Work out keys. With a mask, pairs share the slot `row & mask`; without, each lane has one."""
     cdef const double* queries[MOST_LANES]
+    cdef int r
+    for r in range(group_rows()):
+        queries[r] = pairs[min(r, count - 1)].query
+    cdef f64v keys = keys_of_pairs(queries, rows, space.padded, space.product)
+    for r in range(count):
+        pairs[r].key[0] = lane(&keys, r)
+
+
+cdef void rank_scattered(
+    const Space* space, const Pair* pairs, Py_ssize_t count, double* vectors
+) noexcept nogil:
+    """Work out keys, loading each pair's row for it alone."""
     cdef const double* rows[MOST_LANES]
-    cdef Py_ssize_t ahead = 0, first, slot, row
+    cdef Py_ssize_t ahead = 0, first
     cdef int group = group_rows(), size, r
-    cdef f64v keys
     for first from 0 <= first < count by group:
         size = min(group, count - first)
-        while ahead < min(first + ROWS_AHEAD + group, count):
-            row, ahead = pairs[ahead].row, ahead + 1
-            if held[row & mask] != row:
-                prefetch_row(&space.rows, row)
+        while ahead < min(first + group + ROWS_AHEAD, count):
+            prefetch_row(&space.rows, pairs[ahead].row)
+            ahead += 1
         for r in range(group):
-            slot = min(r, size - 1)
-            queries[r], row = pairs[first + slot].query, pairs[first + slot].row
-            slot = row & mask if mask else slot
-            rows[r] = slots + slot * space.padded
-            if held[slot] != row:
-                held[slot] = row
-                load_rows(space, row, 1, slots + slot * space.padded, space.padded)
-        keys = keys_of_pairs(queries, rows, space.padded, space.product)
-        for r in range(size):
-            pairs[first + r].key[0] = lane(&keys, r)
+            rows[r] = vectors + min(r, size - 1) * space.padded
+            if r < size:
+                load_rows(space, pairs[first + r].row, 1, vectors + r * space.padded, space.padded)
+        rank_group(space, pairs + first, size, rows)
+
+
+cdef void rank_block(
+    const Space* space, const Pair* pairs, Py_ssize_t count, double* vectors, Py_ssize_t start,
+    Py_ssize_t stop,
+) noexcept nogil:
+    """Work out keys, loading the rows from start to stop once for all pairs."""
+    cdef const double* rows[MOST_LANES]
+    cdef Py_ssize_t first, padded = space.padded
+    cdef int group = group_rows(), r
+    if 2 * count < stop - start:
+        rank_scattered(space, pairs, count, vectors)
+        return
+    load_rows(space, start, stop - start, vectors, padded)
+    for first from 0 <= first < count by group:
+        for r in range(group):
+            rows[r] = vectors + (pairs[min(first + r, count - 1)].row - start) * padded
+        rank_group(space, pairs + first, min(group, count - first), rows)
+
+
+cdef inline void drop_losers(Best* target) noexcept nogil:
+    cdef Best best = target[0]
+    cdef Py_ssize_t i
+    cdef double key
+    best.size = best.ranked
+    for i in range(best.ranked, target.size):
+        key = best.entries.keys[i]
+        put(&best, key, key, best.entries.indices[i], key <= best.limit)
+    target.size = target.ranked = best.size
 
 
 cdef int rank_lists(
@@ -130,56 +174,61 @@ cdef int rank_lists(
 ) except -1 nogil:
     """Rank the entries of some lists, and drop those beyond the limit.
 
-    If many want the same rows, which are from start to stop, they go a block of rows at a time,
-    so that each row is converted once and then found in cache.
+    If many want the same rows, which are from start to stop, they go a block of rows at a time.
     """
     cdef const Space* space = queries.space
-    cdef Py_ssize_t total = 0, slots = group_rows(), shift = 62, mask = 0, at = 0, block, q, i
+    cdef Py_ssize_t most = 0, slots = group_rows(), blocks = 1, at = 0, shift = 0, block, q, i
     cdef const double* query
-    cdef double key
     cdef Best best
     for q in range(count):
-        for i in range(lists[q].ranked, lists[q].size):
-            total += is_unranked(&lists[q], i)
-    if total == 0:
+        if queries.are_bytes:  # which the screen has nearly always ranked
+            for i in range(lists[q].ranked, lists[q].size):
+                most += is_unranked(&lists[q], i)
+        else:
+            most += lists[q].size - lists[q].ranked
+    if most == 0:
         for q in range(count):
             lists[q].ranked = lists[q].size
         return 0
-    if count > 1 and total >= stop - start:
-        shift = max(exponent_of(2 * min(rows_in(space, SECOND_CACHE_BYTES), stop - start)), 3)
-        slots, mask = 1 << shift, (1 << shift) - 1
-    cdef Py_ssize_t first = start >> shift, blocks = ((stop - 1) >> shift) - first + 1
-    cdef double* rows = <double*>provide(
-        &queries.spare, (slots * (space.padded + 1) + blocks + 1) * 8 + total * sizeof(Pair)
+    cdef bint is_shared = count > 1 and most >= stop - start
+    if is_shared:
+        shift = exponent_of(2 * min(rows_in(space, SECOND_CACHE_BYTES), stop - start))
+        slots, blocks = max(slots, 1 << shift), ((stop - 1 - start) >> shift) + 1
+    cdef double* vectors = <double*>provide(
+        &queries.spare, (slots * space.padded + blocks + 1) * 8 + most * sizeof(Pair)
     )
-    cdef int64_t* held = <int64_t*>memset(rows + slots * space.padded, -1, slots * 8)
-    cdef int64_t* places = <int64_t*>memset(held + slots, 0, (blocks + 1) * 8)
-    cdef Pair* pairs = <Pair*>(places + blocks + 1)
+    cdef int64_t* ends = <int64_t*>memset(vectors + slots * space.padded, 0, (blocks + 1) * 8)
+    cdef Pair* pairs = <Pair*>(ends + blocks + 1)
+    # A counting sort of the pairs by block, in which each start moves on to become the end.
     for q in range(count if blocks > 1 else 0):
         best = lists[q]
         for i in range(best.ranked, best.size):
             if is_unranked(&best, i):
-                places[(best.entries.indices[i] >> shift) - first + 1] += 1
+                ends[((best.entries.indices[i] - start) >> shift) + 1] += 1
     for block in range(blocks):
-        places[block + 1] += places[block]
+        ends[block + 1] += ends[block]
     for q in range(count):
         best, query = lists[q], queries.vectors + (lists + q - queries.best) * space.padded
         for i in range(best.ranked, best.size):
             if is_unranked(&best, i):
-                block = (best.entries.indices[i] >> shift) - first
-                pairs[places[block]] = Pair(query, best.entries.indices[i], best.entries.keys + i)
-                places[block] += 1
+                block = 0
+                if blocks > 1:
+                    block = (best.entries.indices[i] - start) >> shift
+                    at = ends[block]
+                pairs[at] = Pair(query, best.entries.indices[i], best.entries.keys + i)
+                at += 1
+                ends[block] = at
+    at = 0
     for block in range(blocks):
-        rank_pairs(space, pairs + at, places[block] - at, rows, held, mask)
-        at = places[block]
+        if is_shared:
+            i = start + (block << shift)
+            rank_block(space, pairs + at, ends[block] - at, vectors, i, min(i + (1 << shift), stop))
+        else:
+            rank_scattered(space, pairs, ends[block], vectors)
+        at = ends[block]
+    queries.pairs += at
     for q in range(count):
-        best = lists[q]
-        best.size = best.ranked
-        for i in range(best.ranked, lists[q].size):
-            key = best.entries.keys[i]
-            put(&best, key, key, best.entries.indices[i], key <= best.limit)
-        lists[q].size = lists[q].ranked = best.size
-    queries.pairs += total
+        drop_losers(&lists[q])
     return 0
 
 
@@ -200,12 +249,14 @@ cdef int tighten(Queries* queries, Best* target) except -1 nogil:
     return 0
 
 
-cdef inline int sort_list(Queries* queries, Best* best, Entries* out) except -1 nogil:
-    """Spoil a ranked list, and point `out` at its entries in order, in spare memory."""
-    out.keys = <double*>provide(&queries.spare, 24 * best.size)
-    out.indices = <int64_t*>(out.keys + best.size)
-    sort_entries(best.entries, best.size, out[0], <uint64_t*>(out.indices + best.size))
-    return 0
+cdef inline Entries in_order(Best* best, double* spare) noexcept nogil:
+    """Spoil a ranked list, and return its entries sorted. `spare` has 24 bytes for each."""
+    cdef Entries out = Entries(spare, <int64_t*>(spare + best.size))
+    if best.size <= LONGEST_UNPLACED:
+        sort_by_insertion(best.entries, best.size, out)
+    else:
+        sort_entries(best.entries, best.size, out, <uint64_t*>(spare + 2 * best.size))
+    return out
 
 
 cdef int shorten(Queries* queries, Best* best) except -1 nogil:
@@ -217,7 +268,7 @@ cdef int shorten(Queries* queries, Best* best) except -1 nogil:
         rank_lists(queries, best, 1, 0, queries.space.rows.rows)
         tighten(queries, best)
     if best.size > long:  # there are ties
-        sort_list(queries, best, &order)
+        order = in_order(best, <double*>provide(&queries.spare, 24 * best.size))
         copy_entries(order, k, best.entries)
         for i in range(k):
             best.floors[i] = order.keys[i]
@@ -225,7 +276,9 @@ cdef int shorten(Queries* queries, Best* best) except -1 nogil:
     return 0
 
 
-cdef int refuse_radius(const Queries* queries) except -1 with gil:
+cdef int refuse_to_grow(const Queries* queries) except -1 with gil:
+    if queries.k:
+        raise MemoryError("could not allocate a list of neighbours")
     entries = sum([queries.best[q].size for q in range(queries.count)])
     raise TooLargeError(
         f"this radius needs over {40e-9 * entries:,.1f} GB of memory for {queries.count} of the "
@@ -233,18 +286,20 @@ cdef int refuse_radius(const Queries* queries) except -1 with gil:
     )
 
 
-cdef int lengthen(Queries* queries, Best* best) except -1 nogil:
-    cdef Py_ssize_t due = min(2 * best.size + 512, queries.space.rows.rows + 1)
+cdef int lengthen(Queries* queries, Best* best, Py_ssize_t due) except -1 nogil:
+    cdef Py_ssize_t capacity = due + LONGEST_RUN
     cdef double* grown = NULL
-    queries.room -= due - best.due
+    queries.room -= 0 if queries.k else due - best.due
     if queries.room >= 0:
-        grown = <double*>malloc((due + LONGEST_RUN) * 16)
+        grown = <double*>malloc(list_bytes(queries.k, capacity))
     if grown == NULL:
-        refuse_radius(queries)
-    cdef Entries entries = Entries(grown, <int64_t*>(grown + due + LONGEST_RUN))
-    copy_entries(best.entries, best.size, entries)
-    free(best.grown)
-    best.entries, best.floors, best.grown, best.due = entries, grown, grown, due
+        refuse_to_grow(queries)
+    cdef Best old = best[0]
+    lay_out(best, queries.k, grown, capacity)
+    memcpy(best.floors, old.floors, old.size * 8 if queries.k else 0)
+    copy_entries(old.entries, old.size, best.entries)
+    free(old.grown)
+    best.grown, best.due = grown, due
     return 0
 
 
@@ -252,7 +307,9 @@ cdef inline int make_room(Queries* queries, Best* best) except -1 nogil:
     """Leave room for another run of entries."""
     if best.size < best.due:
         return 0
-    return shorten(queries, best) if queries.k else lengthen(queries, best)
+    if queries.k:
+        return shorten(queries, best)
+    return lengthen(queries, best, min(2 * best.size + 512, queries.space.rows.rows + 1))
 
 
 cdef inline uint64_t keys_beyond(const double* keys, double limit) noexcept nogil:

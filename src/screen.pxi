@@ -76,6 +76,11 @@ cdef void aim(const Coding* coding, bint product, Probe* probe, double limit) no
     probe.limit = limit
 
 
+cdef inline void follow_limit(const Queries* queries, const Screen* screen, int q) noexcept nogil:
+    if queries.best[q].limit != screen.probes[q].limit:
+        aim(screen.coding, queries.space.product, &screen.probes[q], queries.best[q].limit)
+
+
 cdef void scale_query(
     const Coding* coding, const double* vector, Py_ssize_t size, Probe* probe, double* out
 ) noexcept nogil:
@@ -211,7 +216,7 @@ cdef int list_survivors(
     """Add the rows of a panel that passed, up to row `stop`, to a query's list."""
     cdef const Coding* coding = screen.coding
     cdef Probe* probe = &screen.probes[q]
-    cdef bint is_bounded = queries.k and probe.rounded.step  # a radius is a limit already
+    cdef bint is_bounded = not queries.ranks_at_once and probe.rounded.step != 0
     cdef bint is_whole = probe.rounded.whole_square < INFINITY, product = queries.space.product
     cdef float[LONGEST_RUN] keys, doubts
     cdef Best best = queries.best[q]
@@ -232,8 +237,7 @@ cdef int list_survivors(
         offer(&best, span.low, span.high, first + place)
     queries.best[q].size = best.size
     make_room(queries, &queries.best[q])
-    if queries.best[q].limit != probe.limit:
-        aim(coding, product, probe, queries.best[q].limit)
+    follow_limit(queries, screen, q)
     return 0
 
 
@@ -313,7 +317,7 @@ cdef int set_first_limit(
             bounds[first + i] = keys[i] + doubts[i] * <float>1.125  # room for its own rounding
     cdef double bound = bound_on_best(bounds, rows, rows_needed(queries, best), bounds)
     lower_limit(best, unscaled(coding, &probe, bound, 0).high)
-    aim(coding, product, &screen.probes[q], best.limit)
+    follow_limit(queries, screen, q)
     return 0
 
 
