@@ -86,8 +86,8 @@ cdef inline Py_ssize_t block_rows(
 
 cdef inline Py_ssize_t block_steps(const Matrix* matrix, Py_ssize_t rows) noexcept nogil:
     if reads_by_row(matrix):
-        return LINES * LINE_ITEMS // rows
-    return LINES if rows == MOST_ROWS else TILE_DEPTH
+        return BLOCK_BYTES // 8 // round_up(rows, TILE_ROWS) - LINE_PADDING
+    return LINES if rows > DEEP_ROWS else TILE_DEPTH
 
 
 cdef inline bint multiplies_in_place(const Matrix* matrix, const real* kind) noexcept nogil:
@@ -150,8 +150,13 @@ cdef void load_block(
     """Point a tile's left side at a block: in the array if it can be, or else read into `block`."""
     cdef Matrix columns = transposed(left)
     cdef Py_ssize_t line, step, i
+    # A last tile that is not full may run on into the next column, whose sums nothing reads.
+    cdef bint inside = count % TILE_ROWS == 0 or (
+        left.row_stride == sizeof(real) and left.column_stride >= TILE_ROWS * left.row_stride
+        and at + steps < left.columns
+    )
     tile.left = <const char*>block
-    if multiplies_in_place(left, block) and count % TILE_ROWS == 0:
+    if inside and multiplies_in_place(left, block):
         tile.left = left.data + row * left.row_stride + at * left.column_stride
         tile.left_row, tile.left_step = left.row_stride, left.column_stride
     elif reads_by_row(left):
@@ -212,7 +217,7 @@ cdef void accumulate(
     `squares` is NULL, or takes the rows' sums of squares.
     """
     cdef Py_ssize_t height = block_rows(left, depth.stop - depth.start, &right.strips)
-    cdef Py_ssize_t length = block_steps(left, height)
+    cdef Py_ssize_t length = block_steps(left, max(min(height, rows.stop - rows.start), LINES))
     length = ceil_div(depth.stop - depth.start, ceil_div(depth.stop - depth.start, length))
     cdef Py_ssize_t row, at, count, steps, i
     cdef double* some_totals

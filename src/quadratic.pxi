@@ -2,12 +2,12 @@
 
 cimport cython
 from cpython.buffer cimport PyBuffer_Release
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport INFINITY, NAN
 from libc.string cimport memcpy, memset
 
 from lookahead cimport Lookahead, look_ahead
 from matrix cimport Matrix, read
-from rows cimport dot, dots, largest_magnitude, squared_length, total_of
+from rows cimport dot, dots, squared_length, total_of
 from scratch cimport Scratch, release, reserve, take
 from simd cimport (
     STRIP_BYTES, TILE_ROWS, TILE_STRIPS, add_widened, ceil_div, clear, f32v, f64_splat,
@@ -287,19 +287,3 @@ cdef class Quadratic:
         finally:
             PyBuffer_Release(&view)
         return left_out, sums
-
-
-def finish(double[::1] values, double base, double first, double second, bint root):
-    """Turn v into base + v·first·second, or the root of that. Return the largest magnitude."""
-    cdef Py_ssize_t count = values.shape[0], i
-    cdef double peak
-    if not count:
-        return 0.0
-    cdef double* value = &values[0]
-    with nogil:
-        for i in range(count):
-            value[i] = base + value[i] * first * second
-        for i in range(count if root else 0):
-            value[i] = sqrt(value[i])
-        peak = largest_magnitude(value, count)
-    return peak

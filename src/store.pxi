@@ -1,6 +1,9 @@
-# Writing float64 totals to a result, with a check that they are finite.
+# Turning float64 totals into results, with a check that they are finite.
+
+from libc.math cimport sqrt
 
 from matrix cimport Matrix, transposed
+from rows cimport largest_magnitude
 from simd cimport real
 
 ctypedef fused summed:
@@ -54,3 +57,19 @@ cdef bint store(
             finite &= store_line(totals, step, count, source, base.column_stride, <float*>target)
         totals += pitch
     return finite
+
+
+def finish(double[::1] values, double base, double first, double second, bint root):
+    """Turn v into base + v·first·second, or the root of that. Return the largest magnitude."""
+    cdef Py_ssize_t count = values.shape[0], i
+    cdef double peak
+    if not count:
+        return 0.0
+    cdef double* value = &values[0]
+    with nogil:
+        for i in range(count):
+            value[i] = base + value[i] * first * second
+        for i in range(count if root else 0):
+            value[i] = sqrt(value[i])
+        peak = largest_magnitude(value, count)
+    return peak

@@ -239,6 +239,17 @@ def test_multiply_with_a_result_wider_than_one_pass(rng, working):
     assert_array_equal(out, A @ B.T)
 
 
+@pytest.mark.parametrize("rows", [33, 97, 130, 259])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("depth", [120, 128, 256, 500])
+def test_multiply_by_a_factor_too_large_for_the_cache(rng, rows, order, depth):
+    A = np.asarray(whole_numbers(rng, (rows, depth), np.int16), order=order)
+    B, out = whole_numbers(rng, (2**17 // depth + 5, depth)), np.empty((rows, 2**17 // depth + 5))
+    packed = _kernels.products.Packed(products.read(B))
+    assert _kernels.products.multiply(products.read(A), packed, np.zeros((1, 1)), out, 0, rows)
+    assert_array_equal(out, A @ B.T)
+
+
 @given(lengths(), lengths(), sizes, seeds)
 def test_subtract_combination_works_in_place(tiny_tasks, n, k, d, seed):
     rng = np.random.default_rng(seed)

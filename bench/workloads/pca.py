@@ -16,7 +16,7 @@ from pca_fits import fit_peers, prepare_pcacore
 from pca_kinds import sparse_contest, sparse_matrix
 from pca_projections import as_sklearn, inverse_transform_contest, transform_contest
 from pcacore import _kernels
-from pcacore._pca import fitting
+from pcacore._pca import solution
 from pcacore._solvers import decompose, direct, levels
 
 from .draw import Draw
@@ -39,7 +39,7 @@ def judged_fit(fit: Call, check: Callable[[Any], Verdict], calls: int = 1) -> Co
         with (
             _spy(direct, "rayleigh_ritz") as refining,
             _spy(levels, "rayleigh_ritz") as deflating,
-            _spy(fitting, "squared_residuals") as measuring,
+            _spy(solution, "squared_residuals") as measuring,
             _spy(decompose, "_solve") as solving,
             _spy(decompose, "orthonormalize") as mending,
             mock.patch.object(_kernels.products, "fit_small", in_one_call),
