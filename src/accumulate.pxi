@@ -70,7 +70,7 @@ cdef class Packed:
 
 
 cdef inline bint prefers_dots(const Factor* right, Py_ssize_t depth) noexcept nogil:
-    """Each dot product ends with a sum across lanes, which short rows do not pay for."""
+    """Whether a block that is loaded already goes faster by dot products than by tiles."""
     return right.rows != NULL and depth >= 16 * (right.count - 1)
 
 

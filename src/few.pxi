@@ -3,7 +3,7 @@
 from libc.string cimport memcpy, memset
 
 from matrix cimport Matrix, is_plain, read, reads_by_row, transposed
-from rows cimport add_rows, dots
+from rows cimport LONGEST_SUM, add_rows, dots
 from scratch cimport Scratch, release, reserve, take
 from simd cimport f64v, real
 
@@ -11,29 +11,28 @@ cdef enum:
     FEW_ROWS = 1024        # at a time
     FEW_COLUMNS = 4        # converted at a time
     FEW_ITEMS = 3072       # converted at a time, which leaves them in the first-level cache
-    LONGEST_SUM = 128      # in one lane, in the working precision
 
 
 cdef inline bint suits_few(const Matrix* left, const Factor* right) noexcept nogil:
-    """Each dot product ends with a sum across lanes, which short rows do not pay for."""
+    """One vector always does. More need rows long enough to repay each sum across lanes."""
     if right.rows == NULL:
         return False
     return right.count == 1 or left.columns >= 12 * right.count * right.count
 
 
 cdef void add_dots(
-    const Matrix* left, Range rows, const Factor* right, real* block, double* totals
+    const Matrix* left, Range rows, const Factor* right, bint overrun, real* block, double* totals
 ) noexcept nogil:
+    """With `overrun`, each short row is read as a whole vector, which runs on into later rows."""
     cdef Py_ssize_t size = sizeof(real), lane_count = sizeof(f64v) // size, depth = left.columns
-    cdef Py_ssize_t length = LONGEST_SUM * lane_count, height = FEW_ROWS
+    cdef Py_ssize_t length = depth, height = FEW_ROWS
     cdef Py_ssize_t pitch, row, count, at, steps, i, j
     cdef bint in_place = is_plain(left, block) and left.column_stride == size
     cdef real[16] padded
     cdef double[FEW_ROWS] found
     cdef const real* lines
     cdef const real* vector
-    if depth < lane_count:
-        # Each row is read as a whole vector, which runs on into the next rows.
+    if overrun:
         in_place &= left.row_stride == depth * size and rows.stop + lane_count <= left.rows
         memset(padded, 0, sizeof(padded))
     if not in_place or right.count > 1:
@@ -52,10 +51,10 @@ cdef void add_dots(
                 memset(block + count * steps, 0, sizeof(f64v))
             for j in range(right.count):
                 vector = <const real*>right.rows + j * depth + at
-                if depth < lane_count:
+                if overrun:
                     vector = <const real*>memcpy(padded, vector, depth * size)
                 dots(
-                    vector, lines, pitch, count, lane_count if depth < lane_count else steps, found
+                    vector, lines, pitch, count, lane_count if overrun else steps, found
                 )
                 for i in range(count):
                     totals[j * FEW_ROWS + row - rows.start + i] += found[i]
@@ -95,7 +94,7 @@ cdef int multiply_few(
 ) except -1 nogil:
     cdef Py_ssize_t row, j
     cdef Range some
-    cdef bint finite = True
+    cdef bint finite = True, overrun, stored
     cdef Scratch scratch
     reserve(&scratch, (2 * right.count + FEW_COLUMNS) * FEW_ROWS * 8)
     cdef real* block = <real*>take(&scratch, FEW_COLUMNS * FEW_ROWS * 8)
@@ -103,12 +102,18 @@ cdef int multiply_few(
     cdef double* totals = <double*>take(&scratch, 0)
     for row from rows.start <= row < rows.stop by FEW_ROWS:
         some = Range(row, min(row + FEW_ROWS, rows.stop))
-        for j in range(right.count):
-            memset(totals + j * FEW_ROWS, 0, (some.stop - row) * 8)
-        if reads_by_row(left):
-            add_dots(left, some, right, block, totals)
-        else:
-            add_columns(left, some, right, block, sums, totals)
-        finite &= store(totals, 1, FEW_ROWS, some, Range(0, right.count), base, out)
+        overrun = reads_by_row(left) and left.columns * sizeof(real) < sizeof(f64v)
+        while True:
+            for j in range(right.count):
+                memset(totals + j * FEW_ROWS, 0, (some.stop - row) * 8)
+            if reads_by_row(left):
+                add_dots(left, some, right, overrun, block, totals)
+            else:
+                add_columns(left, some, right, block, sums, totals)
+            stored = store(totals, 1, FEW_ROWS, some, Range(0, right.count), base, out)
+            if stored or not overrun:
+                break
+            overrun = False  # or a row that is not finite would spoil those before it
+        finite &= stored
     release(&scratch)
     return finite

@@ -1,4 +1,6 @@
 # Rows made orthonormal one at a time, and rows that favour no direction.
+#
+# Large bases take the same steps in blocks, on the pool, in pcacore/_linalg/basis.py.
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
@@ -8,6 +10,11 @@ from rows cimport dot, project_out, rescale
 
 cdef enum:
     MOST_PROJECTIONS = 24
+
+
+cdef inline bint is_safe(double share) noexcept nogil:
+    """Whether a row that kept this share of its length has lost too few digits to need redoing."""
+    return share > 0.3
 
 
 cdef inline uint32_t hashed(uint32_t bits) noexcept nogil:
@@ -44,7 +51,7 @@ cdef inline bint orthonormalise(
         for attempt in range(MOST_PROJECTIONS + 1):
             project_out(row, rows, i, size)
             share = to_unit_length(row, size)
-            if share > 0.3:  # it has lost too few digits to need another round
+            if is_safe(share):
                 break
             if attempt == MOST_PROJECTIONS:
                 return False

@@ -4,7 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 
 from matrix cimport Matrix, describe, read, transposed
-from simd cimport DOT_DEPTH, STRIP_BYTES
+from simd cimport DOT_DEPTH, STRIP_BYTES, TILE_STRIPS
 
 BYTE_DOT = DOT_DEPTH == 4
 STRIP_SIZE = STRIP_BYTES
@@ -13,6 +13,11 @@ cdef enum:
     DOUBLE = 100  # "d"
     SINGLE = 102  # "f"
     CODES = 98    # "b"
+
+cdef struct Range:
+    Py_ssize_t start, stop
+
+cdef char[TILE_STRIPS * STRIP_BYTES] ZEROS
 
 
 cdef double* data_of(array) except NULL:

@@ -19,7 +19,7 @@ cdef inline Py_ssize_t work_pitch(Py_ssize_t size) noexcept nogil:
 
 
 cdef inline Py_ssize_t reduction_items(Py_ssize_t size) noexcept nogil:
-    return (round_up(size, DIAGONAL_BLOCK) + 5) * work_pitch(size)
+    return (round_up(size, DIAGONAL_BLOCK) + 4) * work_pitch(size)
 
 
 cdef inline void sweep(

@@ -12,6 +12,7 @@ from simd cimport (
 
 cdef enum:
     SHORT_ROW_BYTES = 128
+    LONGEST_SUM = 128  # terms in one lane, before they join a float64 total
 
 
 cdef inline void sum_across(const realv* vectors, double* sums) noexcept nogil:
@@ -60,9 +61,9 @@ cdef inline void dots_as(
 ) noexcept nogil:
     cdef int width = lanes(kind), r
     cdef const real* group[TILE_ROWS]
-    cdef double[TILE_ROWS] totals
+    cdef double[TILE_ROWS] sums, totals
     cdef real[16] last
-    cdef Py_ssize_t first, apart, i, done = 0
+    cdef Py_ssize_t first, apart, piece, i, done = 0
     if size < width:
         for first in range(count):
             out[first] = 0
@@ -82,7 +83,19 @@ cdef inline void dots_as(
     for first in range(done, done + apart):
         for r in range(TILE_ROWS):
             group[r] = rows + min(first + r * apart, count - 1) * pitch
-        dot_group(<const realv*>vector, ending, group, size, totals)
+            totals[r] = 0
+        i = 0
+        while i < size:
+            piece = size - i if size - i < 2 * LONGEST_SUM * width else LONGEST_SUM * width
+            dot_group(
+                <const realv*>(vector + i),
+                ending if i + piece == size else (<const realv*>(vector + i + piece - width))[0],
+                group, piece, sums,
+            )
+            for r in range(TILE_ROWS):
+                totals[r] += sums[r]
+                group[r] += piece
+            i += piece
         for r in range(TILE_ROWS):
             out[min(first + r * apart, count - 1)] = totals[r]
 
@@ -135,10 +148,14 @@ cdef inline double squared_length_as(
 
 
 cdef inline double squared_length(const real* vector, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t piece = LONGEST_SUM * sizeof(f32v) // 4, at
+    cdef double total = 0
     if real is double:
         return squared_length_as(<f64v*>NULL, vector, size)
     else:
-        return squared_length_as(<f32v*>NULL, vector, size)
+        for at from 0 <= at < size by piece:
+            total += squared_length_as(<f32v*>NULL, vector + at, min(piece, size - at))
+        return total
 
 
 cdef inline double total_of(const double* values, Py_ssize_t count) noexcept nogil:

@@ -9,7 +9,6 @@ from matrix cimport Matrix, describe, read, transposed
 from orthonormal cimport complete, orthonormalise
 from rows cimport dot, fix_sign, rescale, total_of
 from scratch cimport Scratch, release, reserve, take
-from simd cimport f64v
 from symmetric cimport work_items
 
 from numpy import empty

@@ -1,4 +1,7 @@
 # The leading eigenpairs of AᵀA for a small fit, refined from A where squaring has lost them.
+#
+# It is the one-call counterpart of direct.py and refine.py in pcacore/_solvers, with their
+# thresholds worked out for float64.
 
 from libc.string cimport memcpy, memset
 

@@ -16,9 +16,6 @@ from strips cimport (
 )
 from tile cimport TILE_DEPTH, Tile, add_tile
 
-cdef struct Range:
-    Py_ssize_t start, stop
-
 cdef struct Block:
     Range left, right, depth
 

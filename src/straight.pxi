@@ -16,8 +16,6 @@ cdef enum:
     RUN_BYTES = 16384      # of strips, which stay in the first-level cache while rows meet them
     DEEPEST_ACROSS = 340
 
-cdef char[TILE_STRIPS * STRIP_BYTES] ZEROS
-
 
 cdef inline void store_edge(
     const Tile* tile, Py_ssize_t strips, const real* kind, const Target* target, Py_ssize_t columns,
@@ -179,7 +177,10 @@ cdef inline bint goes_straight_across(
 cdef int multiply_across(
     const Matrix* left, Range rows, const Strips* right, Matrix base, Matrix out
 ) except -1 nogil:
-    """Swap the factors' roles: pack a run of the left one's rows, and broadcast the right one's."""
+    """Swap the factors' roles: pack a run of the left one's rows, and broadcast the right one's.
+
+    A strip of doubles has TILE_ROWS rows, so each of the right one's strips is one tile's rows.
+    """
     cdef double* kind = NULL
     cdef Strips run = strips_for(kind, 0, left.columns)
     cdef Py_ssize_t panels = max(1, RUN_BYTES // (TILE_STRIPS * run.stride)), row, count, j

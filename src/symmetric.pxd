@@ -6,7 +6,7 @@
 from libc.float cimport DBL_EPSILON
 from libc.string cimport memcpy, memset
 
-from orthonormal cimport scramble, to_unit_length
+from orthonormal cimport is_safe, scramble, to_unit_length
 from reduction cimport reduction_items, tridiagonalise, work_pitch
 from rotations cimport rotate_to_diagonal
 from rows cimport dot, project_out, rescale
@@ -28,6 +28,8 @@ cdef struct Reduced:
     double scale         # of the band's eigenvalues
     double* reflectors
     double* overlaps     # of each reflector with those before it in its group
+    double* no_overlaps  # zeros, for a group of orthogonal rows
+    double* fenced       # room for a vector, with a zero on each side
     f64v* panel
     Factored* factors
 
@@ -38,7 +40,7 @@ cdef inline Py_ssize_t panel_width() noexcept nogil:
 
 cdef inline Py_ssize_t work_items(Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t band = 2 * size + 1, overlaps = TILE_ROWS * (size + TILE_ROWS)
-    return reduction_items(size) + 5 * size * panel_width() + band + overlaps
+    return reduction_items(size) + 5 * size * panel_width() + band + overlaps + size + 1
 
 
 cdef inline Reduced reduce(
@@ -52,7 +54,10 @@ cdef inline Reduced reduce(
     form.band = Band(
         <double*>(form.factors + size), <double*>(form.factors + size) + size + 1, size
     )
-    form.overlaps = <double*>memset(form.band.beside + size, 0, TILE_ROWS * (size + TILE_ROWS) * 8)
+    form.overlaps = form.band.beside + size
+    form.no_overlaps = form.overlaps + TILE_ROWS * size
+    form.fenced = form.no_overlaps + TILE_ROWS * TILE_ROWS
+    memset(form.overlaps, 0, (form.fenced + size + 1 - form.overlaps) * 8)
     tridiagonalise(matrix, size, scale, form.band.diagonal, form.band.beside, work)
     form.scale = scale * normalise(&form.band)
     for i in range(size):
@@ -154,17 +159,16 @@ cdef inline bint settle_panel(
     cdef Py_ssize_t size = form.band.size, i
     cdef double most = MOST_RESIDUAL * DBL_EPSILON, length
     cdef double* rows = vectors + first * size
-    cdef double* fenced = form.reflectors + reduction_items(size) - 5 * work_pitch(size) + 1
-    cdef const double* zeros = form.overlaps + TILE_ROWS * size
     cdef bint accurate = True
-    for i from 0 <= i < first by TILE_ROWS:
-        subtract_along(form.panel, vectors + i * size, size, size, zeros)
+    for i from 0 <= i < first by TILE_ROWS:  # which divides a panel's width
+        subtract_along(form.panel, vectors + i * size, size, size, form.no_overlaps)
     from_panel(form, rows, count)
     for i in range(count):
         project_out(rows + i * size, rows, i, size)
         length = to_unit_length(rows + i * size, size)
-        memcpy(fenced, rows + i * size, size * 8)
-        accurate &= length > 0.3 and squared_residual(&form.band, shifts[i], fenced) < most * most
+        memcpy(form.fenced, rows + i * size, size * 8)
+        accurate &= is_safe(length)
+        accurate &= squared_residual(&form.band, shifts[i], form.fenced) < most * most
     return accurate
 
 

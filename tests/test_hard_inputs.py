@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pcacore import PCA
+from pcacore._linalg.basis import random_rows
 from reference import assert_meets_promise, assert_same_axes, promise_for
 from strategies import make_matrix, with_singular_values
 
@@ -150,3 +151,37 @@ def test_two_standardised_columns_tie_and_the_first_wins(solver, isa, rng, sign,
         X = (rng.standard_normal((100, 2)) @ [[3, sign], [0, 1]]).astype(dtype)
         model = PCA(solver=solver, standardize=True).fit(X)
         assert_array_equal(np.sign(model.components_), [[1, sign], [1, -sign]])
+
+
+@pytest.mark.parametrize("neighbour", [1e-8, 2e-8, 4e-8])
+def test_a_repeated_value_beside_one_that_the_first_block_favours(rng, neighbour):
+    values = np.concatenate([[1 + neighbour], np.ones(4), [0.99], np.linspace(0.3, 0.03, 94)])
+    axes = np.linalg.qr(rng.standard_normal((600, 100))).Q
+    # Turn the first five axes so that the one direction which the block lacks is a repeated one.
+    lacking = np.linalg.svd(random_rows(4, 600, 0) @ axes[:, :5]).Vh[-1]
+    mirror = lacking - [1e-6, 0.5, 0.5, 0.5, 0.5]
+    axes[:, :5] -= 2 * np.outer(axes[:, :5] @ mirror, mirror) / (mirror @ mirror)
+    X = np.linalg.qr(with_singular_values(rng, (900, 100), np.ones(100))).Q * values @ axes.T
+    assert_meets_promise(PCA(5, solver="krylov").fit(X), X)
+
+
+@pytest.mark.usefixtures("isa")
+def test_one_long_float32_row_is_as_accurate_as_a_batch(rng):
+    patterns = rng.random((3, 200_000)) < 0.5
+    X = (patterns[np.arange(12) % 3] ^ (rng.random((12, 200_000)) < 0.03)) * np.float32(0.7)
+    model = PCA(2).fit(X)
+    wide = X[:1].astype(float)
+    assert_allclose(model.reconstruction_error(X[:1]), model.reconstruction_error(wide), 1e-4)
+    scores = model.transform(wide)
+    assert_allclose(model.transform(X[:1]), scores, rtol=0, atol=3e-6 * np.abs(scores).max())
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("method", ["transform", "reconstruction_error", "mahalanobis"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_overflow_is_blamed_on_its_own_row(rng, method, dtype):
+    X = (1 + 1e-3 * rng.standard_normal((100, 2))).astype(dtype)
+    model = PCA(1, standardize=True).fit(X)
+    X[50, 0] = np.finfo(dtype).max
+    with pytest.raises(ValueError, match="row 50 of X is too large"):
+        getattr(model, method)(X)

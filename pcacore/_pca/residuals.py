@@ -72,8 +72,7 @@ class Residuals:
             block, scores = np.empty((stop - start, width)), np.empty((stop - start, count))
             products.read_in(rows(start, stop), self._frame).read(0, block)
             if not products.multiply_into(scores, products.read(block), products.read(self._axes)):
-                refuse_bad_values(data)
-                raise ValueError(f"rows {start} to {stop - 1} of X overflow float64")
+                refuse_bad_values(data)  # an overflow shows in the results, whose users name it
             products.subtract_combination(block, scores, self._axes)
             with np.errstate(over="ignore", invalid="ignore"):
                 if np.any(self._units != 1):

@@ -113,12 +113,17 @@ def lanczos(level: Level, start: Plan, alternative: float) -> Eigenpairs:
 
 
 def _may_hide_copies(level: Level, values: Doubles, width: int) -> bool:
-    """A block finds at most `width` copies of an eigenvalue, so that many may not be all."""
-    if len(values) <= width:
+    """A block finds at most `width` copies of an eigenvalue, so nearly that many may not be all.
+
+    A close neighbour can take a copy's place, if the block happens to line up with it. Four at
+    once would be too much of a chance to matter.
+    """
+    copies = max(2, width - 3)
+    if len(values) <= copies:
         return False
-    allowed = level.allowed_residuals(values)[: len(values) - width]
+    allowed = level.allowed_residuals(values)[: len(values) - copies]
     starts = values[: len(allowed)]
-    tied = starts - values[width - 1 :][: len(starts)] <= 30 * allowed
+    tied = starts - values[copies - 1 :][: len(starts)] <= 30 * allowed
     return bool((tied & (starts - values[-1] > allowed)).any())
 
 

@@ -1,4 +1,7 @@
-"""Singular values that squaring has lost, regained from one more pass over the data."""
+"""Singular values that squaring has lost, regained from one more pass over the data.
+
+Small dense fits do the same inside their kernel, in src/spectrum.pxi.
+"""
 
 import numpy as np
 
