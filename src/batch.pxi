@@ -12,6 +12,7 @@ from simd cimport TILE_ROWS, ceil_div, real
 
 cdef enum:
     LONGEST_FALLBACK = 64  # windows, before the screen gets another try
+    BLUNT_WINDOWS = 3      # in a row with much ranking, before bounds are given up
     FIRST_RADIUS_ROWS = 128
 
 
@@ -68,6 +69,7 @@ cdef class Batch:
     cdef Screen screen
     cdef Scratch memory
     cdef Buffer block
+    cdef Py_ssize_t blunt_windows
     cdef readonly Py_ssize_t refused
 
     def __cinit__(
@@ -159,7 +161,8 @@ cdef class Batch:
             if queries.ranks_at_once:
                 self.rank_window(first, end)
             ranking = ranking_cost(space, queries.pairs, rows)
-            if ranking > screening / 2 and not queries.ranks_at_once:
+            self.blunt_windows = self.blunt_windows + 1 if ranking > screening / 2 else 0
+            if self.blunt_windows == BLUNT_WINDOWS and not queries.ranks_at_once:
                 self.give_up_bounds(rows)
             elif screening + ranking > rows * direct_cost(space, queries.count):
                 # One bad window may hold an outlier. Each more lengthens the wait.

@@ -85,7 +85,7 @@ cdef double bound_on_best(
         for i in range(size):
             count += keys[i] <= middle
         low, high = middle if count < k else low, high if count < k else middle
-        if <size_t>(count - k) <= <size_t>(k + 12) // 16:
+        if <size_t>(count - k) <= <size_t>k // 16:
             break
     return high
 
