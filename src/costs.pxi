@@ -1,11 +1,16 @@
 # What each way of searching costs, roughly, in cycles. Sorting, which all share, is left out.
 
-from libc.math cimport INFINITY, log, pow
+from libc.math cimport INFINITY, expm1, log1p
 
 from simd cimport DOT_DEPTH, TILE_ROWS, round_up
 
 cdef enum:
     WINDOW_ROWS = 192  # whole panels, which are screened together or else scanned directly
+
+
+cdef inline double power(double base, double exponent) noexcept nogil:
+    """`pow`, `exp` and `log` would tie a wheel to a glibc newer than manylinux_2_28 allows."""
+    return 1 + expm1(exponent * log1p(base - 1))
 
 
 cdef inline Py_ssize_t first_block_rows(Py_ssize_t k) noexcept nogil:
@@ -42,7 +47,7 @@ def costs(Gallery gallery not None, Py_ssize_t queries, Py_ssize_t itemsize, Py_
     """
     cdef const Space* space = &gallery.space
     cdef double rows = space.rows.rows, width = space.width, kept = k or min(rows / 8, 20)
-    cdef double beaten = 50 * k * log(1 + rows / 512)  # listing rows that lose later
+    cdef double beaten = 50 * k * log1p(rows / 512)  # listing rows that lose later
     cdef double direct = rows * direct_cost(space, queries) + queries * beaten
     cdef double screen = rows * screen_cost(space, queries), descent = INFINITY, visited
     screen += queries * (200 + 2.5 * width + 1.5 * beaten + 2.5 * min(rows, first_block_rows(k)))
@@ -50,7 +55,7 @@ def costs(Gallery gallery not None, Py_ssize_t queries, Py_ssize_t itemsize, Py_
         screen += ranking_cost(space, queries * kept, rows)
     if space.width <= PARTIAL_SUMS and not space.product and rows:
         # The rows of the leaves that a ball round the neighbours touches, far from any edge.
-        visited = pow(kept, 1 / width) * (0.8 + 0.12 * width) + pow(0.7 * LEAF_ROWS, 1 / width)
-        visited = pow(visited, width)
+        visited = power(kept, 1 / width) * (0.8 + 0.12 * width) + power(0.7 * LEAF_ROWS, 1 / width)
+        visited = power(visited, width)
         descent = queries * (100 + 70 * k + 7 * visited * rows / (visited + rows))
     return direct, screen, descent, 20000 + rows * (30 + 3 * width), rows * (150 + 25 * width)
