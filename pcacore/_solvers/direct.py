@@ -24,8 +24,9 @@ def _dense_cost(problem: Problem) -> float:
 
 
 def _iteration(problem: Problem) -> krylov.Plan:
+    """A step reads the square as a pass reads data, but has half the arithmetic."""
     size = problem.size
-    return krylov.plan(problem, lambda width: products.normal_cost(size, size, width, "d") / 2)
+    return krylov.plan(problem, lambda width: 0.75 * products.normal_cost(size, size, width, "d"))
 
 
 def cost(problem: Problem) -> float:
