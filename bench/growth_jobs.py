@@ -129,7 +129,9 @@ for _name, _memory in {"transform": "n*k", "inverse_transform": "n*d"}.items():
 
 
 def searching(n: int, d: int, q: int, k: int) -> Call:
-    return partial(ExactIndex(noise(n, d)).search, noise(q, d) * 0.9, k)
+    search = partial(ExactIndex(noise(n, d)).search, noise(q, d) * 0.9, k)
+    search()  # which builds the index's codes
+    return search
 
 
 def within(n: int, q: int) -> Call:
