@@ -110,7 +110,7 @@ cdef int find_axes(Small* fit, Py_ssize_t count) except -1 nogil:
     else:
         while known < pairs.count and pairs.values[known] > 0:
             rescale(pairs.vectors + known * n, 1 / sqrt(pairs.values[known]), n)
-            sound += pairs.values[known] > PLAIN_SHARE * pairs.values[0]
+            sound += pairs.values[known] > FIRM_SHARE * pairs.values[0]
             known += 1
         combine_rows(&fit.matrix, pairs.vectors, known, fit.axes)
         # Dividing by a small σ has magnified the errors.

@@ -14,7 +14,9 @@ from symmetric cimport (
 
 # A square resolves eigenvalues down to this share of its largest, with room to spare, and what
 # they leave of its trace down to the second.
-cdef double PLAIN_SHARE = 1e-5, PLAIN_REST = 1e-8
+cdef double PLAIN_SHARE = 1e-6, PLAIN_REST = 1e-8
+# The vectors of those over this share are accurate enough to build on.
+cdef double FIRM_SHARE = 1e-5
 # Eigenvalues under this share of the largest are zero, as far as is promised. The error in a vector
 # adds no more than that to them, if its own eigenvalue is over the second share.
 cdef double NEGLIGIBLE_SHARE = 2.5e-27, SOUND_SHARE = 3e-3
@@ -87,7 +89,7 @@ cdef int refine(Spectrum* pairs) except -1 nogil:
     cdef double trace = pairs.total, least
     cdef Matrix tail
     while not is_resolved(pairs, first, trace):
-        least = values[first] * max(PLAIN_SHARE, SOUND_SHARE * values[first] / values[0])
+        least = values[first] * max(FIRM_SHARE, SOUND_SHARE * values[first] / values[0])
         first += 1
         while first < size and values[first] > least:
             first += 1
