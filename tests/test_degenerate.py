@@ -76,9 +76,7 @@ def test_constant_columns_add_no_error_to_tiny_standardised_data(rng, shape, cen
     X[:, [0, 3, 10]] = constant
     X *= np.where(np.ptp(X, axis=0) > 0, unit, 1 if center else unit)
     given = sparse.csr_array(X) if how == "sparse" else X
-    # Uncentred, a constant that small adds to the rank only below rounding, so no axis is right.
-    ill_defined = constant and not center
-    for count in (rank - 1, rank) if ill_defined else (rank - 1, rank, rank + 3, min(shape)):
+    for count in (rank - 1, rank, rank + 1, rank + 3, min(shape)):
         solver = "auto" if how in ("sparse", "stream") else how
         model = PCA(count, solver=solver, center=center, standardize=True)
         (model.partial_fit if how == "stream" else model.fit)(given)
@@ -86,7 +84,7 @@ def test_constant_columns_add_no_error_to_tiny_standardised_data(rng, shape, cen
         small = X[:, varying]
         alone = PCA(min(count, rank), center=center, standardize=True).fit(small)
         expected = np.square(small - alone.inverse_transform(alone.transform(small))).sum(axis=1)
-        if ill_defined:
+        if constant and not center and count <= rank:  # uncentred, the constants add to the rank
             scores = alone.transform(small)
             ones = np.ones(len(X))
             expected += 3 * np.square(unit * (ones - scores @ np.linalg.pinv(scores) @ ones))
@@ -95,3 +93,24 @@ def test_constant_columns_add_no_error_to_tiny_standardised_data(rng, shape, cen
         assert_allclose(model.error_curve(given)[-1] / unit**2, expected.mean(), 1e-6, 1e-15)
         assert_allclose(model.components_ @ model.components_.T, np.eye(count), atol=1e-12)
         assert_follows_sign_rule(model.components_)
+
+
+@pytest.mark.parametrize("dtype, unit", [("f8", 1e-12), ("f8", 1e-100), ("f4", 1e-12)])
+@pytest.mark.parametrize("shape, rank", [((40, 9), 5), ((40, 9), 2), ((8, 30), 3), ((8, 30), 8)])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_unequal_faint_constants_get_one_axis(rng, monkeypatch, dtype, unit, shape, rank, streamed):
+    monkeypatch.setattr("pcacore._pca.stream._LEAST_BATCH", 1)
+    monkeypatch.setattr("pcacore._pca.stream._LEAST_ITEMS", 0)
+    X = rng.standard_normal((shape[0], rank)) @ rng.standard_normal((rank, shape[1]))
+    X[:, [0, 2, 3, 7]] = 2, -5, 0, 1e-3
+    X = (X * unit).astype(dtype)
+    close = 1e-11 if dtype == "f8" else 1e-4
+    for count in range(min(rank + 1, *shape), min(shape) + 1):
+        model = PCA(count, center=False, standardize=True)
+        (model.partial_fit if streamed else model.fit)(X)
+        assert_allclose(model.components_ @ model.components_.T, np.eye(count), atol=close)
+        assert_allclose(model.inverse_transform(model.transform(X)) / unit, X / unit, 0, close)
+        assert model.error_curve(X.astype(float))[rank + 1 :].max(initial=0) < close * unit**2
+        assert set(model.components_[:, 3]) <= {0, 1}
+        if not streamed:
+            assert_meets_promise(model, X)

@@ -17,7 +17,7 @@ from pcacore._pca.rank import most_likely_rank, parse_n_components
 from pcacore._pca.small import solve_if_small
 from pcacore._pca.solution import SIGN_TIE, Solution, solve, solve_data
 from pcacore._pca.stream import Stream
-from pcacore._solvers.problem import EPSILON
+from pcacore._solvers.problem import EPSILON, TOLERANCES
 from pcacore._types import Doubles
 
 _LEAST_WEIGHT = 2 - 1e-6
@@ -102,7 +102,8 @@ def _wanted(options: Options, rows: int, count: float, width: int) -> tuple[int,
 def _as_fit(solution: Solution, source: _Source, options: Options) -> Fit:
     values, axes, columns = solution.values, solution.axes, solution.columns
     if options.standardize and not columns.deviations.all():
-        settle_constant_columns(values, axes, columns)
+        noise = TOLERANCES[source.dtype].absolute ** (1 if source.square_epsilon else 2)
+        settle_constant_columns(values, axes, columns, noise)
         _kernels.spectral.fix_signs(axes, SIGN_TIE[source.dtype.itemsize])
     fit = Fit(
         values,
