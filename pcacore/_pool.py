@@ -15,20 +15,22 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
+from pcacore._kernels.bell import Bell
 from pcacore._machine import usable_cpus
 from pcacore._types import Doubles
 
-# Waking a worker takes about as long as this much work.
-SMALLEST_TASK = 3e6
+# Handing a task to a worker takes about as long as this much work.
+SMALLEST_TASK = 1.5e6
 _LONGEST_STEP = 5e8
-# More tasks than threads lets the others make up for one that the system has paused.
-TASKS_PER_THREAD = 4
+# More tasks than threads lets the others make up for one that the system has paused. That is only
+# worth it for tasks this many times the smallest.
+TASKS_PER_THREAD, _SPARE_TASK = 4, 4
 
-_Result = TypeVar("_Result")
+_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
 _limit: ContextVar[int | None] = ContextVar("pcacore_threads", default=None)
 
 
@@ -62,12 +64,29 @@ def thread_count() -> int:
     return _limit.get() or usable_cpus()
 
 
+class _Mailbox(Generic[_Item]):
+    """A queue whose readers stay awake for a moment before they sleep."""
+
+    def __init__(self) -> None:
+        self._items: SimpleQueue[_Item] = SimpleQueue()
+        self._bell = Bell()
+
+    def put(self, item: _Item) -> None:
+        self._items.put(item)
+        self._bell.ring()
+
+    def get(self) -> _Item:
+        if self._items.empty():
+            self._bell.listen()
+        return self._items.get()
+
+
 class _Job:
     """Tasks that any thread may claim. A task is an iterator that does one step per item."""
 
     def __init__(self, tasks: Sequence[Iterator[object]]) -> None:
         self.unclaimed = list(reversed(tasks))
-        self.outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+        self.outcomes: _Mailbox[BaseException | None] = _Mailbox()
         self.abandoned = False
 
     def work(self) -> None:
@@ -87,7 +106,7 @@ class _Workers:
         self.reset()
 
     def reset(self) -> None:
-        self._jobs: SimpleQueue[_Job] = SimpleQueue()
+        self._jobs: _Mailbox[_Job] = _Mailbox()
         self._lock = threading.Lock()
         self._started = 0
 
@@ -148,9 +167,21 @@ def steps(start: int, stop: int, item_cost: float, unit: int = 1) -> list[tuple[
     return split(start, stop, 1 + (stop - start) * item_cost / _LONGEST_STEP, unit)
 
 
+def most_inline() -> float:
+    """The cost up to which a job is not worth sharing, however many threads there are."""
+    return 2 * SMALLEST_TASK
+
+
+def task_count(cost: float, most_each: int = TASKS_PER_THREAD) -> int:
+    """How many tasks to cut a job into: as many for each of the threads that it can keep busy."""
+    if cost < most_inline() or (threads := min(thread_count(), int(cost / SMALLEST_TASK))) == 1:
+        return 1
+    return threads * max(1, min(int(cost / threads / (_SPARE_TASK * SMALLEST_TASK)), most_each))
+
+
 def is_inline(cost: float) -> bool:
     """Whether a job is best done in one piece, by the caller."""
-    return cost < 2 * SMALLEST_TASK or (cost < _LONGEST_STEP and thread_count() == 1)
+    return cost < _LONGEST_STEP and task_count(cost) == 1
 
 
 def map_ranges(
@@ -165,11 +196,10 @@ def map_ranges(
     No piece is much longer than `longest`, for work that needs memory in proportion.
     """
     cost = count * item_cost
-    parts = 1 + count // longest if longest else 1
-    if parts == 1 and is_inline(cost):
+    parts = max(task_count(cost), cost / _LONGEST_STEP, 1 + count // longest if longest else 1)
+    if parts < 2:
         return [work(0, count)]
-    wanted = min(cost / SMALLEST_TASK, thread_count() * TASKS_PER_THREAD)
-    pieces = split(0, count, max(parts, wanted, cost / _LONGEST_STEP), unit)
+    pieces = split(0, count, parts, unit)
     results: dict[int, _Result] = {}
 
     def task(start: int, stop: int) -> Iterator[None]:
@@ -194,9 +224,8 @@ def sum_ranges(
         add(0, count, total)
         return total
     # Each task has a total of its own, which must be cheap beside its work and small in memory.
-    per_thread = TASKS_PER_THREAD if total.nbytes < 2**19 else 1
-    parts = cost / max(SMALLEST_TASK, 400 * total.size)
-    pieces = split(0, count, min(max(parts, 2), thread_count() * per_thread), unit)
+    parts = task_count(cost, TASKS_PER_THREAD if total.nbytes < 2**19 else 1)
+    pieces = split(0, count, min(parts, max(2, cost / (400 * total.size))), unit)
     totals = [total] + [np.zeros(shape) for _ in pieces[1:]]
 
     def task(piece: tuple[int, int], own: Doubles) -> Iterator[object]:

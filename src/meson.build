@@ -79,6 +79,14 @@ py.extension_module(
   kwargs: extension,
 )
 
+py.extension_module(
+  'bell',
+  'bell.pyx',
+  c_args: '-Dgive_way=' + (host_machine.system() == 'windows' ? 'SwitchToThread' : 'sched_yield'),
+  cython_args: cython_args,
+  kwargs: extension,
+)
+
 if get_option('only_isa') != ''
   instruction_sets = {get_option('only_isa'): instruction_sets[get_option('only_isa')]}
 endif

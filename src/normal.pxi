@@ -1,91 +1,220 @@
-# Aᵀ(A Bᵀ) in a single pass over A.
+# Aᵀ(A Bᵀ) in a single pass over A, for a B of few rows.
+#
+# They would not fill a tile's lanes, so the lanes run along A's own lines. A block of lines is used
+# twice while it is in cache: once for its dot products with vectors, and once to be combined. Which
+# comes first depends on whether the lines are A's rows or its columns.
+#
+# The vectors go in fours. What has an entry for each line lies as [four][line][4], and what has one
+# for each place along the lines as [vector][place]. A block of rows fetches the next by a `plan`.
+# One of columns is too large for that, and with no plan each tile fetches the lines after its own.
 
 from libc.string cimport memset
 
-from lookahead cimport Lookahead
-from matrix cimport Matrix, plain, read, reads_by_row, transposed
-from scratch cimport Scratch, release, reserve, take
-from simd cimport TILE_ROWS, TILE_STRIPS, ceil_div, f32v, f64v, real, realv, round_up
-from strips cimport Strips, pack, strip_rows, strips_for
+from lookahead cimport Lookahead, look_ahead, share_with
+from matrix cimport Matrix, is_plain, read, reads_by_row, transposed
+from rows cimport sum_across
+from scratch cimport Scratch, odd_lines, release, reserve, take
+from simd cimport (
+    STRIP_BYTES, TILE_ROWS, TILE_STRIPS, add_product, ceil_div, clear, f32v, f64v, lanes, prefetch,
+    real, realv, round_up, separate_void,
+)
+from strips cimport strip_rows
+from tile cimport TILE_DEPTH, FourRows, Tile, add_fixed_tile
 
 cdef enum:
-    KEPT_BYTES = 200000
+    DOT_SUMS = 3 * TILE_ROWS
+    DOT_LINES = DOT_SUMS >> 2
+    PASS_BYTES = 120000    # of a block, which shares the second-level cache with the next one
+    LEAST_LINE = 1152      # bytes, below which the sums across lanes would tell
+    COMBINED_BYTES = 96    # of a vector's weights in one tile, or twice that for rows
+
+cdef struct Lines:
+    const char* data
+    Py_ssize_t pitch, count
+    Py_ssize_t length      # in whole tiles; what pads it is finite, and counts for nothing
+
+
+cdef inline separate_void add_dot_tile(
+    const Tile* tile, Py_ssize_t lines, const realv* _kind, double* totals
+) noexcept nogil:
+    """Add the dot products of four vectors, on the left, with up to DOT_LINES lines.
+
+    The lines are `right_strip` apart, and the addresses to prefetch `left_step`.
+    """
+    cdef realv[DOT_SUMS] sums
+    cdef realv[DOT_LINES] values
+    cdef const char* sources[DOT_LINES]
+    cdef double[DOT_SUMS] found
+    cdef realv factor
+    cdef size_t ahead = tile.ahead
+    cdef Py_ssize_t at = 0
+    cdef int i, v
+    for i in range(DOT_LINES):
+        sources[i] = tile.right + min(i, lines - 1) * tile.right_strip
+    for i in range(DOT_SUMS):
+        clear(&sums[i])
+    while True:
+        for i in range(DOT_LINES):
+            values[i] = (<const realv*>sources[i])[at]
+        for v in range(4):
+            factor = (<const realv*>(tile.left + v * tile.left_row))[at]
+            for i in range(DOT_LINES):
+                add_product(&sums[4 * i + v], factor, values[i])
+        for i in range(DOT_LINES):
+            prefetch(ahead + i * tile.left_step)
+        ahead += tile.pace
+        at += 1
+        if at == tile.steps:
+            break
+    for i in range(3):
+        sum_across(&sums[i * TILE_ROWS], &found[i * TILE_ROWS])
+    for i in range(DOT_SUMS):
+        totals[i] += found[i]
+
+
+cdef void add_line_dots(
+    const Lines* lines, const real* vectors, Py_ssize_t fours, const realv* kind, double* totals,
+    Lookahead* plan,
+) noexcept nogil:
+    cdef Py_ssize_t steps = lines.length // lanes(kind), padded = round_up(lines.count, DOT_LINES)
+    cdef Py_ssize_t stride = ceil_div(steps, ceil_div(steps, TILE_DEPTH)), step, four, line
+    cdef Tile tile = Tile(NULL, lines.length * sizeof(real), 0, NULL, lines.pitch, 0, 0, 0, 0)
+    for step from 0 <= step < steps by stride:
+        tile.steps = min(stride, steps - step)
+        for four in range(fours):
+            tile.left = <const char*>vectors + 4 * four * tile.left_row + step * sizeof(realv)
+            for line from 0 <= line < lines.count by DOT_LINES:
+                tile.right = lines.data + line * lines.pitch + step * sizeof(realv)
+                if plan == NULL:
+                    tile.ahead = <size_t>tile.right + 2 * DOT_LINES * lines.pitch
+                    tile.pace, tile.left_step = sizeof(realv), lines.pitch
+                else:
+                    share_with(plan, &tile)
+                add_dot_tile(&tile, lines.count - line, kind, totals + 4 * (four * padded + line))
+
+
+cdef void add_line_combinations(
+    const Lines* lines, const real* weights, Py_ssize_t fours, const realv* kind, double* totals,
+    Lookahead* plan,
+) noexcept nogil:
+    cdef Py_ssize_t padded = round_up(lines.count, DOT_LINES), line, place, four
+    cdef Py_ssize_t most = (2 * COMBINED_BYTES if plan else COMBINED_BYTES) // sizeof(real)
+    cdef Py_ssize_t stride = ceil_div(lines.count, ceil_div(lines.count, most))
+    cdef Tile tile = Tile(
+        NULL, sizeof(real), 4 * sizeof(real), NULL, STRIP_BYTES, lines.pitch, 0, 0, 0
+    )
+    for line from 0 <= line < lines.count by stride:
+        tile.steps = min(stride, lines.count - line)
+        for place from 0 <= place < lines.length by TILE_STRIPS * strip_rows(weights):
+            tile.right = lines.data + line * lines.pitch + place * sizeof(real)
+            for four in range(fours):
+                tile.left = <const char*>(weights + 4 * (four * padded + line))
+                if plan == NULL:
+                    tile.ahead, tile.pace = <size_t>tile.right + stride * lines.pitch, lines.pitch
+                else:
+                    share_with(plan, &tile)
+                add_fixed_tile(
+                    &tile, <FourRows*>NULL, kind, totals + 4 * four * lines.length + place,
+                    lines.length,
+                )
+
+
+cdef void load_lines(const Matrix* matrix, Range rows, real* room, Lines* lines) noexcept nogil:
+    """Point `lines` at some rows: in the array if it can be, or else read into `room`."""
+    cdef Matrix source = matrix[0]
+    cdef Range some = rows, places = Range(0, matrix.columns)
+    if not reads_by_row(matrix):
+        source, some, places = transposed(matrix), places, rows
+    cdef Py_ssize_t size = sizeof(real), filled = places.stop - places.start, i
+    lines.count, lines.pitch = some.stop - some.start, source.row_stride
+    # Lines that lie end to end are padded by those after them.
+    cdef Py_ssize_t after = (source.rows - some.stop) * source.columns
+    if is_plain(&source, room) and source.column_stride == size:
+        if lines.length - filled <= (after if lines.pitch == source.columns * size else 0):
+            lines.data = source.data + some.start * lines.pitch + places.start * size
+            return
+    lines.data, lines.pitch = <const char*>room, odd_lines(lines.length * size)
+    read(&source, some.start, lines.count, places.start, filled, room, lines.pitch // size)
+    for i in range(lines.count if filled < lines.length else 0):
+        memset(room + i * lines.pitch // size + filled, 0, (lines.length - filled) * size)
+
+
+cdef inline void narrow(const double* values, Py_ssize_t count, real* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = <real>values[i]
+
+
+cdef inline Py_ssize_t entry(
+    bint by_row, Py_ssize_t vector, Py_ssize_t column, Py_ssize_t width
+) noexcept nogil:
+    if by_row:
+        return vector * width + column
+    return (vector & ~3) * width + 4 * column + (vector & 3)
 
 
 cdef int add_normal_rows(
-    const Matrix* matrix, Range rows, const Factor* vectors, const real* kind,
+    const Matrix* matrix, Range rows, const double[:, :] vectors, const real* kind,
     const realv* lane_kind, double[:, ::1] out,
 ) except -1 nogil:
-    cdef Matrix source = matrix[0], columns, scores_by_vector, scores_by_row
-    cdef Py_ssize_t height = block_rows(matrix, matrix.columns, &vectors.strips), count, i, j
-    cdef Py_ssize_t pitch = vectors.strips.count * strip_rows(kind)
-    cdef Py_ssize_t size = round_up(matrix.columns, TILE_ROWS) * pitch * 8
-    if reads_by_row(matrix):
-        height = max(height, 2 * LINES)
-    # Rows that have to be converted are kept for their second use, if they fit in cache.
-    cdef Py_ssize_t line = round_up(matrix.columns, 16) | 16
-    cdef Py_ssize_t kept = KEPT_BYTES // sizeof(real) // line
-    if multiplies_in_place(matrix, kind) or not reads_by_row(matrix) or kept < LINES // 2:
-        kept = 0
-    else:
-        height = kept = min(height, kept // 16 * 16)
-    cdef Factor weights = Factor(strips_for(kind, pitch, height), NULL, pitch, height)
-    cdef Strips* packed = &weights.strips
-    cdef Range some_rows = Range(rows.start, rows.start)
+    cdef bint by_row = reads_by_row(matrix)
+    cdef Py_ssize_t size = sizeof(real), panel = TILE_STRIPS * strip_rows(kind)
+    cdef Py_ssize_t count = round_up(vectors.shape[0], 4), fours = count // 4, row, i, j
+    cdef Py_ssize_t width = round_up(matrix.columns, panel if by_row else DOT_LINES)
+    cdef Py_ssize_t height = max(PASS_BYTES // (width * size), 12 if by_row else LEAST_LINE // size)
+    height = round_up(min(height, rows.stop - rows.start, 512), DOT_LINES if by_row else panel)
+    cdef Lines lines = Lines(NULL, 0, 0, width if by_row else height)
+    cdef Py_ssize_t room = (height if by_row else width) * odd_lines(lines.length * size)
+    cdef Range some
     cdef Lookahead next_rows
     cdef Scratch scratch
-    cdef Range used
-    reserve(
-        &scratch,
-        BLOCK_BYTES + (height * pitch + kept * line) * 8 + packed.count * packed.stride + size,
-    )
-    cdef real* converted = <real*>take(&scratch, kept * line * sizeof(real))
-    cdef real* block = <real*>take(&scratch, BLOCK_BYTES)
-    cdef double* scores = <double*>take(&scratch, height * pitch * 8)
-    cdef double* totals = <double*>memset(take(&scratch, size), 0, size)
-    packed.data = <char*>take(&scratch, 0)
-    while some_rows.stop < rows.stop:
-        some_rows = Range(some_rows.stop, min(some_rows.stop + height, rows.stop))
-        count = some_rows.stop - some_rows.start
-        next_rows = rows_after(
-            matrix, some_rows, rows.stop, 2 * ceil_div(vectors.strips.count, TILE_STRIPS)
-        )
-        used = some_rows
-        if kept:
-            read(matrix, some_rows.start, count, 0, matrix.columns, converted, line)
-            source, used = plain(NULL, count, matrix.columns, 0), Range(0, count)
-            source.data, source.row_stride = <const char*>converted, line * sizeof(real)
-            source.column_stride = source.itemsize = sizeof(real)
-        columns = transposed(&source)
-        memset(scores, 0, height * pitch * 8)
-        accumulate(
-            &source, used, Range(0, matrix.columns), vectors, block, lane_kind, scores, pitch,
-            &next_rows, NULL,
-        )
-        scores_by_row = plain(scores, count, pitch, pitch)
-        scores_by_vector = transposed(&scores_by_row)
-        pack(&scores_by_vector, 0, pitch, 0, count, kind, packed)
-        # The rows are still in cache for their second use.
-        accumulate(
-            &columns, Range(0, matrix.columns), used, &weights, block, lane_kind, totals,
-            pitch, &next_rows, NULL,
-        )
-    for j in range(out.shape[1]):
-        for i in range(out.shape[0]):
-            out[i, j] += totals[j * pitch + i]
+    reserve(&scratch, room + count * (width + height) * (size + 8))
+    cdef real* block = <real*>take(&scratch, room)
+    cdef real* given = <real*>take(&scratch, count * width * size)
+    cdef real* weights = <real*>take(&scratch, count * height * size)
+    cdef double* scores = <double*>take(&scratch, count * height * 8)
+    cdef double* totals = <double*>memset(take(&scratch, 0), 0, count * width * 8)
+    memset(given, 0, count * width * size)
+    for i in range(vectors.shape[0]):
+        for j in range(matrix.columns):
+            given[entry(by_row, i, j, width)] = <real>vectors[i, j]
+    for row from rows.start <= row < rows.stop by height:
+        some = Range(row, min(row + height, rows.stop))
+        if not by_row:
+            lines.length = round_up(some.stop - row, panel)
+        load_lines(matrix, some, block, &lines)
+        memset(scores, 0, count * height * 8)
+        if by_row:
+            next_rows = look_ahead(
+                matrix, some.stop, min(height, rows.stop - some.stop), 0, matrix.columns,
+                2 * fours * height * width // panel,
+            )
+            add_line_dots(&lines, given, fours, lane_kind, scores, &next_rows)
+            narrow(scores, count * height, weights)
+            add_line_combinations(&lines, weights, fours, lane_kind, totals, &next_rows)
+        else:
+            add_line_combinations(&lines, given, fours, lane_kind, scores, NULL)
+            narrow(scores, count * height, weights)
+            add_line_dots(&lines, weights, fours, lane_kind, totals, NULL)
+    for i in range(vectors.shape[0]):
+        for j in range(matrix.columns):
+            out[i, j] += totals[entry(by_row, i, j, width)]
     release(&scratch)
     return 0
 
 
 def add_normal(
-    Reader reader not None, Packed vectors not None, Py_ssize_t start, Py_ssize_t stop,
-    double[:, ::1] out,
+    Reader reader not None, const double[:, :] vectors not None, Py_ssize_t start, Py_ssize_t stop,
+    double[:, ::1] out not None,
 ):
-    """Add Aᵀ(A v) to a row of `out` for each packed row v, over rows start to stop of A."""
+    """Add Aᵀ(A v) to a row of `out` for each row v, over rows start to stop of a finite A."""
     cdef Range rows = Range(start, stop)
-    vectors.check(reader)
+    if not reader.columns == vectors.shape[1] == out.shape[1] or len(vectors) != len(out):
+        raise ValueError("the factors differ in depth, or do not match the result")
+    if start == stop or not (reader.columns and len(vectors)):
+        return
     with nogil:
         if reader.working == DOUBLE:
-            add_normal_rows(&reader.matrix, rows, &vectors.factor, <double*>NULL, <f64v*>NULL, out)
+            add_normal_rows(&reader.matrix, rows, vectors, <double*>NULL, <f64v*>NULL, out)
         else:
-            add_normal_rows(&reader.matrix, rows, &vectors.factor, <float*>NULL, <f32v*>NULL, out)
+            add_normal_rows(&reader.matrix, rows, vectors, <float*>NULL, <f32v*>NULL, out)

@@ -7,7 +7,6 @@ from matrix cimport Matrix, describe, read, transposed
 from simd cimport DOT_DEPTH, STRIP_BYTES, TILE_STRIPS
 
 BYTE_DOT = DOT_DEPTH == 4
-STRIP_SIZE = STRIP_BYTES
 
 cdef enum:
     DOUBLE = 100  # "d"

@@ -18,6 +18,11 @@ cdef inline void* aligned(void* room) noexcept nogil:
     return <void*>((<size_t>room | (CACHE_LINE - 1)) + 1)
 
 
+cdef inline Py_ssize_t odd_lines(Py_ssize_t size) noexcept nogil:
+    """Round up to an odd number of cache lines, a stride that spreads over all the cache's sets."""
+    return round_up(size, CACHE_LINE) | CACHE_LINE
+
+
 cdef inline int reserve(Scratch* scratch, Py_ssize_t size) except -1 nogil:
     """Allocate room for up to MOST_PIECES pieces of `size` bytes in all."""
     scratch.allocation = malloc(size + CACHE_LINE + MOST_PIECES * (CACHE_LINE + GUARD_BYTES))

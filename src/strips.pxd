@@ -9,7 +9,7 @@
 from libc.string cimport memcpy, memset
 
 from matrix cimport Matrix, read, reads_by_row, transposed
-from scratch cimport CACHE_LINE, aligned
+from scratch cimport CACHE_LINE, aligned, odd_lines
 from simd cimport (
     DOT_DEPTH, STRIP_BYTES, add_widened, ceil_div, clear, code_t, dot_add, f32_splat, f64_splat,
     f64_transpose, f64v, i32_splat, i32v, transpose_halves, lanes, round_up, vector,
@@ -46,8 +46,7 @@ cdef inline Strips strips_for(
 ) noexcept nogil:
     """The geometry of a packed block, which needs count * stride bytes."""
     cdef Py_ssize_t steps = ceil_div(depth, word_items(kind))
-    # An odd number of cache lines keeps neighbouring strips out of each other's cache sets.
-    cdef Py_ssize_t stride = (ceil_div(steps * STRIP_BYTES, CACHE_LINE) | 1) * CACHE_LINE
+    cdef Py_ssize_t stride = odd_lines(steps * STRIP_BYTES)
     return Strips(NULL, ceil_div(rows, strip_rows(kind)), steps, stride, STRIP_BYTES)
 
 

@@ -43,6 +43,9 @@ cdef struct OneStrip:
 cdef struct OneTallStrip:
     char size[1]
 
+cdef struct FourRows:
+    char size[TILE_STRIPS]
+
 cdef struct TwoStrips:
     char size[2]
 
@@ -52,6 +55,7 @@ cdef struct AllStrips:
 ctypedef fused Width:
     OneStrip
     OneTallStrip
+    FourRows
     TwoStrips
     AllStrips
 
@@ -61,7 +65,7 @@ cdef inline int tile_vectors(const Width* _width, const vector* _kind) noexcept 
 
 
 cdef inline int tile_rows(const Width* _width) noexcept nogil:
-    return 2 * TILE_ROWS if Width is OneTallStrip else TILE_ROWS
+    return 2 * TILE_ROWS if Width is OneTallStrip else 4 if Width is FourRows else TILE_ROWS
 
 
 cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sums) noexcept nogil:
@@ -87,6 +91,8 @@ cdef inline void multiply_tile(const Tile* tile, const Width* width, vector* sum
             for v in range(count):
                 add_product(&sums[row * TILE_VECTORS + v], factor, column[v])
         prefetch(ahead)
+        if Width is FourRows:
+            prefetch(ahead + 64)
         ahead += tile.pace
         left += tile.left_step
         right += tile.right_step

@@ -48,6 +48,25 @@ def test_normal_products_on_either_side():
         assert_array_equal(products.normal(columns, V @ A.T), V @ A.T @ A @ A.T)
 
 
+def test_normal_products_in_float32():
+    for array, frame, working, A, B in problems(200):
+        if working == "f":
+            V = B[:9] / 7
+            for transpose, M, W in (False, A, V), (True, A.T, V @ A.T):
+                found = products.normal(_kernels.products.Reader(array, frame, "f", transpose), W)
+                assert (abs(found - W @ M.T @ M) <= 2e-5 * (abs(W) @ abs(M.T) @ abs(M))).all()
+
+
+@pytest.mark.parametrize("transpose", [False, True])
+def test_normal_products_ignore_what_lies_beside_a_view(rng, transpose):
+    whole = np.full((300, 200), np.nan)
+    A = whole[5:-5, 3:-30]
+    A[:] = rng.integers(-2, 3, A.shape)
+    M = A.T if transpose else A
+    V = rng.integers(-1, 2, (4, M.shape[1])).astype(float)
+    assert_array_equal(products.normal(products.read(A, transpose=transpose), V), V @ M.T @ M)
+
+
 def test_quadratic_forms():
     for array, frame, working, A, B in problems(120):
         along, out, squares = B[:, 0] + 1, np.empty(len(A)), np.square(A @ B.T)

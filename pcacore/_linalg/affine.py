@@ -32,7 +32,7 @@ class AffineMap:
         self._rows = matrix if transpose else matrix.T
         self.row_shape = self._rows.shape[1:]
         self._row_cost = products.row_cost(self._rows.shape[1], len(self._rows), matrix.dtype.char)
-        self._most_inline = 2 * _pool.SMALLEST_TASK / self._row_cost
+        self._most_inline = _pool.most_inline() / self._row_cost
         self._frame, self._dtype = frame, dtype
         self._base = np.zeros(len(self._rows)) if base is None else base
         self._kernel = _kernels.products.Map(matrix, transpose, frame, self._base, dtype)

@@ -81,7 +81,7 @@ def multiply(left: Reader, right: Reader) -> Doubles:
 
 def _multiply_arrays(a: Doubles, b: Doubles, out: Doubles, add: bool) -> Doubles:
     plain = a.dtype is b.dtype is FLOAT64 and out.flags.c_contiguous
-    if plain and 0 < len(a) * b.size < _pool.SMALLEST_TASK / 2 and b.size < _MOST_PACKED_IN_PASSING:
+    if plain and 0 < len(a) * b.size < _pool.SMALLEST_TASK and b.size < _MOST_PACKED_IN_PASSING:
         _kernels.products.multiply_small(a, b, out, add)
     else:
         multiply_into(out, read(a), read(b), out if add else _NOTHING)
@@ -104,21 +104,18 @@ def subtract_combination(target: Doubles, weights: Doubles, rows: Doubles) -> No
 
 
 def normal_cost(rows: int, columns: int, count: int, working: str) -> float:
-    """Fetching overlaps with the arithmetic, and a block narrower than a strip costs a strip."""
-    strip = _kernels.products.STRIP_SIZE // (4 if working == "f" else 8)
-    return rows * columns * (1.7 * max(count, strip) * multiply_add_cost(working) + READ_COST / 2)
+    """Fetching overlaps with the arithmetic, and vectors go in fours."""
+    return rows * columns * (2 * (count + -count % 4) + READ_COST / 2) * multiply_add_cost(working)
 
 
 def normal(reader: Reader, vectors: Doubles) -> Doubles:
     """Return ``vectors @ A.T @ A`` in one pass over A."""
-    kernels, working = _kernels.products, reader.working_type
-    packed = kernels.Packed(read(vectors, working))
     return _pool.sum_ranges(
-        lambda start, stop, total: kernels.add_normal(reader, packed, start, stop, total),
+        partial(_kernels.products.add_normal, reader, vectors),
         reader.rows,
-        normal_cost(1, reader.columns, len(vectors), working),
+        normal_cost(1, reader.columns, len(vectors), reader.working_type),
         vectors.shape,
-        unit=64,
+        unit=_TILE_UNIT,
     )
 
 
@@ -140,14 +137,19 @@ def square(reader: Reader) -> tuple[Doubles, Doubles]:
     """Return ``A @ A.T`` and the sums of A's rows. For integer codes both are exact."""
     kernels, size, depth = _kernels.products, reader.rows, reader.columns
     cost = square_cost(size, depth, reader.working_type)
+    total = np.zeros((size + 1, size))  # whose last row holds the sums
     if size <= _WHOLE_SIDE and _pool.is_inline(cost):
-        total = np.zeros((size + 1, size))
         kernels.add_square(reader, (0, size), (0, size), 0, depth, total[:size], total[size])
-        kernels.mirror(total[:size])
-        return total[:size], total[size]
+    else:
+        _add_square_in_blocks(reader, cost, total)
+    kernels.mirror(total[:size])
+    return total[:size], total[size]
+
+
+def _add_square_in_blocks(reader: Reader, cost: float, out: Doubles) -> None:
+    kernels, size, depth = _kernels.products, reader.rows, reader.columns
     copies, ranges = _plan_square(size, depth, cost)
-    # The last row of each copy holds its sums.
-    totals = [np.zeros((size + 1, size)) for _ in range(copies)]
+    totals = [out] + [np.zeros(out.shape) for _ in range(1, copies)]
 
     def task(
         left: tuple[int, int], right: tuple[int, int], part: tuple[int, int], total: Doubles
@@ -162,9 +164,7 @@ def square(reader: Reader) -> tuple[Doubles, Doubles]:
     parts = list(zip(_pool.split(0, depth, copies, 4), totals, strict=False))
     _pool.run([task(*block, *part) for block in blocks for part in parts])
     for total in totals[1:]:
-        totals[0] += total
-    kernels.mirror(totals[0][:size])
-    return totals[0][:size], totals[0][size]
+        out += total
 
 
 def _plan_square(size: int, depth: int, cost: float) -> tuple[int, list[tuple[int, int]]]:
@@ -172,9 +172,7 @@ def _plan_square(size: int, depth: int, cost: float) -> tuple[int, list[tuple[in
 
     Copies are best, since every value is then packed once, but only small results afford them.
     """
-    threads = max(1, min(_pool.thread_count(), int(cost / _pool.SMALLEST_TASK)))
-    if threads > 1 and size <= 128:
-        threads *= _pool.TASKS_PER_THREAD
+    threads = _pool.task_count(cost, _pool.TASKS_PER_THREAD if size <= 128 else 1)
     affordable = max(2 if size <= _WHOLE_SIDE else 1, threads * 2**18 // size**2)
     copies = max(1, min(threads, affordable, depth // 64))
     cuts = 1 if size <= _WHOLE_SIDE else -(-size // _BLOCK_SIDE)

@@ -15,8 +15,8 @@ from pcacore._solvers.levels import Level, solve_by_levels
 from pcacore._solvers.problem import Eigenpairs, Problem
 from pcacore._types import Doubles
 
-# A narrow block takes more steps, but fewer products in all. These are doubled in float32.
-_WIDTHS = (4, 8)
+# A narrow block takes more steps, but fewer products in all.
+_WIDTHS, _SINGLE_WIDTHS = (4, 8), (4, 8, 16)
 _STEP_OVERHEAD, _CHECK_OVERHEAD = 2.5e6, 2e6
 # Passes in float32 resolve eigenvalues down to about this share of the largest.
 _LEAST_SINGLE_SHARE = 4e-3
@@ -38,7 +38,7 @@ class Plan(NamedTuple):
 
 
 def _widths(problem: Problem) -> tuple[int, ...]:
-    return tuple(2 * width for width in _WIDTHS) if problem.operand.single else _WIDTHS
+    return _SINGLE_WIDTHS if problem.operand.single else _WIDTHS
 
 
 def _capacity(count: int, width: int) -> int:
