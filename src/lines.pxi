@@ -72,11 +72,15 @@ cdef inline Py_ssize_t first_from(
     return start
 
 
+cdef inline bint lies_as(const Compressed* matrix, const real* kind) noexcept nogil:
+    return is_plain(&matrix.values, kind) and matrix.values.column_stride == sizeof(real)
+
+
 cdef inline const real* values_at(
     const Compressed* matrix, Window* window, Py_ssize_t at, Py_ssize_t count, const real* kind
 ) noexcept nogil:
     """Return `count` values from `at` on: where they lie, or in the window, which slides on."""
-    if is_plain(&matrix.values, kind) and matrix.values.column_stride == sizeof(real):
+    if lies_as(matrix, kind):
         return <const real*>matrix.values.data + at
     if at + count > window.stop:
         window.start, window.stop = at, min(at + WINDOW, matrix.values.columns)

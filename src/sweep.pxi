@@ -4,13 +4,15 @@
 # transposed) for 8 vectors in float64 or 16 in float32. The matrix is B = diag(a) M - b cᵀ. The
 # kernel applies a and b, which lie along the lines; c comes in as its product with the panel.
 
+cimport cython
 from cpython.buffer cimport PyBuffer_Release
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from matrix cimport Matrix, describe
+from rows cimport dots
 from scratch cimport CACHE_LINE, Scratch, release, reserve, take
-from simd cimport add_widened, broadcast, clear, f32v, f64v, lanes, real, realv
+from simd cimport add_widened, broadcast, clear, f32v, f64_splat, f64v, lanes, real, realv
 
 cdef enum:
     MOST_VECTORS = CACHE_LINE // 4
@@ -85,11 +87,9 @@ cdef inline void exchange(
     cdef const char* cell = by_line.data + line * by_line.row_stride
     cdef Py_ssize_t v
     for v in range(by_line.columns):
-        y[v] += (<double*>cell)[0] if by_line.itemsize == 8 else (<float*>cell)[0]
-        if write and by_line.itemsize == 8:
+        y[v] += (<double*>cell)[0]
+        if write:
             (<double*>cell)[0] = y[v]
-        elif write:
-            (<float*>cell)[0] = <float>y[v]
         cell += by_line.column_stride
 
 
@@ -101,6 +101,7 @@ cdef void find_line_values(
     cdef const Compressed* matrix = sweep.matrix
     cdef Py_ssize_t line, at, end, count
     cdef const real* values
+    cdef f64v scale, shift
     cdef Ahead ahead
     cdef Window window
     window.stop = 0
@@ -116,8 +117,9 @@ cdef void find_line_values(
                 else:
                     gather(<const int32_t*>matrix.indices.data + at, values, count, panel, ahead, y)
                 at += count
-            for v in range(width):
-                y[v] = y[v] * sweep.scales[line] - sweep.shifts[line] * sweep.base[v]
+            scale, shift = f64_splat(sweep.scales[line]), f64_splat(sweep.shifts[line])
+            for v in range(width // lanes(&scale)):
+                (<f64v*>y)[v] = (<f64v*>y)[v] * scale - shift * (<const f64v*>sweep.base)[v]
         if sweep.by_line.data != NULL:
             exchange(&sweep.by_line, line, y, panel != NULL)
         y += width
@@ -182,15 +184,45 @@ cdef int sweep_lines(
     return 0
 
 
+@cython.final
+cdef class Panel:
+    """Vectors, a panel's worth at most, laid out for `sweep`.
+
+    `factors` has a row that scales each index, and the row c.
+    """
+
+    cdef Scratch scratch
+    cdef void* data
+    cdef double[MOST_VECTORS] base
+
+    def __cinit__(self, const double[:, ::1] vectors, const double[:, ::1] factors, str working):
+        cdef Py_ssize_t count = vectors.shape[0], size = vectors.shape[1], i, v
+        cdef bint single = working == "f"
+        cdef char* line
+        cdef double scale
+        reserve(&self.scratch, size * CACHE_LINE)
+        self.data = take(&self.scratch, 0)
+        with nogil:
+            dots(&factors[1, 0], &vectors[0, 0], size, count, size, &self.base[0])
+            for i in range(size):
+                line = <char*>memset(<char*>self.data + i * CACHE_LINE, 0, CACHE_LINE)
+                scale = factors[0, i]
+                for v in range(count if single else 0):
+                    (<float*>line)[v] = <float>(vectors[v, i] * scale)
+                for v in range(0 if single else count):
+                    (<double*>line)[v] = vectors[v, i] * scale
+
+    def __dealloc__(self):
+        release(&self.scratch)
+
+
 def sweep(
-    Lines lines not None, str working, const double[:, ::1] factors,
-    const unsigned char[:, ::1] panel, const double[::1] base, by_line, Py_ssize_t start,
-    Py_ssize_t stop, double[:, ::1] totals,
+    Lines lines not None, str working, const double[:, ::1] factors, Panel panel, by_line,
+    Py_ssize_t start, Py_ssize_t stop, double[:, ::1] totals=None,
 ):
     """Find y = B v + by_line over lines start to stop, and add Bᵀy to `totals`; see `Sweep`.
 
-    `factors` has the rows a and b. `panel` (as bytes) with `base`, `by_line` (float32 or float64)
-    and `totals` may each be None.
+    `factors` has the rows a and b. `panel`, `by_line` (float64) and `totals` may each be None.
     """
     cdef Sweep job = Sweep(
         &lines.matrix, &factors[0, 0], &factors[1, 0], NULL, NULL, lines.matrix.values, NULL
@@ -199,7 +231,7 @@ def sweep(
     cdef Py_buffer view
     job.by_line.data = NULL
     if panel is not None:
-        job.panel, job.base = &panel[0, 0], &base[0]
+        job.panel, job.base = panel.data, &panel.base[0]
     if totals is not None:
         job.totals = &totals[0, 0]
     if by_line is not None:
@@ -213,3 +245,16 @@ def sweep(
     finally:
         if by_line is not None:
             PyBuffer_Release(&view)
+
+
+def unpack(const double[:, ::1] totals, const double[:, ::1] factors, double[:, ::1] out):
+    """Turn the `totals` of sweeps into vectors. `factors` are as for `Panel`."""
+    cdef Py_ssize_t size = out.shape[1], first, i, v
+    cdef double shifted, scale
+    with nogil:
+        for first from 0 <= first < size by BLOCK_LINES:
+            for v in range(out.shape[0]):
+                shifted = totals[size, v]
+                for i in range(first, min(first + BLOCK_LINES, size)):
+                    scale = factors[0, i]  # where it is 0, the total may have overflowed
+                    out[v, i] = (totals[i, v] * scale if scale else 0) - shifted * factors[1, i]

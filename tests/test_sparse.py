@@ -15,6 +15,7 @@ from pcacore import PCA, _kernels
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.sparse import FramedSparse
 from pcacore._linalg.sparse_rows import SparseProjection
+from pcacore._operands.sparse import SparseOperand
 from reference import ExactPCA, assert_follows_sign_rule, assert_meets_promise, assert_same_methods
 from strategies import counts, lengths, options, seeds, sparse_matrices, stored_sparsely
 
@@ -59,7 +60,8 @@ def test_kernels(
     shape=st.tuples(lengths(), lengths()) | st.sampled_from([(600, 5), (3, 1500)]),
     count=st.integers(1, 70),
     layout=st.sampled_from(["csr", "csc"]),
-    dtypes=st.tuples(st.sampled_from(["f8", "f4", "i2"]), *[st.sampled_from(["f8", "f4"])] * 2),
+    # Of the matrix, the vectors and the results. Integers are only ever multiplied in float64.
+    dtypes=st.sampled_from(["ddd", "dfd", "fdf", "fdd", "fff", "hdd", "hdf"]),
     index=st.sampled_from([np.int32, np.int64]),
     framed=st.booleans(),
     threads=st.integers(1, 3),
@@ -72,14 +74,29 @@ def test_projection_kernels(
     frame = rng.integers(1, 3, (3, shape[1])).astype(float) if framed else None
     vectors = rng.integers(-1, 2, (count, shape[1])).astype(dtypes[1])
     far, base = np.flatnonzero(rng.random(shape[1]) < 0.2), rng.integers(0, 9, count).astype(float)
-    projection = SparseProjection(vectors, frame)
+    projection = SparseProjection(vectors, frame, base)
     for fill in (0.9, 0.0, 0.1):  # which changes the columns that are centred as dense
         X = (rng.integers(1, 4, shape) * (rng.random(shape) < fill)).astype(dtypes[0])
         C = (X - frame[0]) * frame[1] - frame[2] if framed else X.astype(float)
         out = np.full((shape[0], count), np.nan, dtypes[2])
         with pcacore.threads(threads):
-            projection.score(out, Compressed.checked(stored_sparsely(X, layout, index)), far, base)
+            assert projection.score(out, Compressed.checked(stored_sparsely(X, layout, index)), far)
         assert_array_equal(out, C @ vectors.T + base)
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+@pytest.mark.parametrize("count", [1, 6, 37])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_projection_over_many_blocks_of_rows(isa, rng, layout, count, dtype):
+    X = (rng.integers(1, 4, (40_000, 7)) * (rng.random((40_000, 7)) < 0.3)).astype(dtype)
+    vectors = rng.integers(-1, 2, (count, 7)).astype(dtype)
+    vectors[-1, 2] = 2
+    out, far = np.empty((len(X), count), dtype), np.empty(0, int)
+    score = SparseProjection(vectors.astype(float), None).score
+    assert score(out, Compressed.checked(stored_sparsely(X, layout)), far)
+    assert_array_equal(out, X @ vectors.T)
+    X[-3, 2] = 0.6 * np.finfo(dtype).max
+    assert not score(out, Compressed.checked(stored_sparsely(X, layout)), far)
 
 
 @pytest.mark.parametrize("solver", ["auto", "gram", "covariance", "krylov", "power"])
@@ -246,6 +263,14 @@ def test_faults_are_those_of_the_single_lines(isa, lines, tidy, index):
         outside = [n for n, line in enumerate(lines) if n >= first and {-1, 12} & set(line)]
         assert damaged == [*outside, -1][0]
         assert unsorted == any(line != sorted(set(line)) for line in lines[first:])
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+def test_the_spectrum_is_guessed_from_the_variances(rng, power):
+    spreads = rng.permutation(np.arange(1, 101) ** (-power / 2))
+    X = Compressed.checked(sparse.csr_array(np.tile(np.diag(spreads), (3, 1))))
+    assert SparseOperand(X, True, False).decay() == pytest.approx(power, abs=1e-9)
+    assert SparseOperand(X, True, True).decay() == pytest.approx(0, abs=1e-9)
 
 
 def test_what_sparse_data_cannot_do():

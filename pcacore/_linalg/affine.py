@@ -52,15 +52,12 @@ class AffineMap:
 
     @cached_property
     def _sparse(self) -> SparseProjection:
-        return SparseProjection(self._rows, self._frame)
+        return SparseProjection(self._rows, self._frame, self._base)
 
     def apply_to_sparse(self, matrix: Compressed, far: Array) -> Array:
         """Map sparse rows. In a frame, the columns `far` are centred as dense."""
         out = np.empty(self._result_shape(len(matrix)), self._dtype)
-        if len(matrix):
-            with np.errstate(over="ignore", invalid="ignore"):
-                self._sparse.score(out, matrix, far, self._base)
-        if not np.isfinite(out).all():
+        if len(out) and not self._sparse.score(out, matrix, far):
             matrix.refuse_non_finite()
             explain_non_finite(matrix, out, "X")
         return out

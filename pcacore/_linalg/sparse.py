@@ -7,12 +7,13 @@ full. Such columns are copied out as a dense block, and centred as read.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from pcacore import _kernels, _pool
+from pcacore._cached import cached_property
 from pcacore._linalg import products
 from pcacore._linalg.basis import squared_lengths
 from pcacore._linalg.compressed import Compressed
@@ -23,19 +24,17 @@ from pcacore._types import Array, Doubles
 
 def panel_width(working: str) -> int:
     """The number of vectors that one pass multiplies."""
-    return _kernels.sparse.PANEL_BYTES // np.dtype(working).itemsize
+    return _kernels.sparse.PANEL_BYTES // (4 if working == "f" else 8)
+
+
+def _panels(count: int, working: str) -> list[slice]:
+    width = panel_width(working)
+    return [slice(first, first + width) for first in range(0, count, width)]
 
 
 def suits_float32(matrix: Compressed) -> bool:
     """Whether float32 sums across lines can be moved to float64 often enough, at small cost."""
     return _kernels.sparse.SUMMED_LINES * matrix.line_entries >= 2 * matrix.across
-
-
-def _blank_panel(count: int, working: str) -> Array:
-    """Return zeros with each row on a cache line of its own."""
-    line = _kernels.sparse.PANEL_BYTES
-    raw = np.zeros((count + 1) * line, np.uint8)
-    return raw[-raw.ctypes.data % line :][: count * line].view(working).reshape(count, -1)
 
 
 def column_factors(frame: Doubles, full: Array) -> Doubles:
@@ -63,8 +62,11 @@ class FramedSparse:
         # The rest of C is diag(rows[0]) X diag(columns[0]) less the outer product of the [1]s.
         rows = np.ones((2, len(matrix))) if roots is None else np.array([roots, roots])
         self._factors = rows, column_factors(frame, full)
+        self._along: Doubles = self._factors[not matrix.by_rows]
+        self._across: Doubles = self._factors[matrix.by_rows]
+        self._line_cost = pass_cost(matrix) / max(matrix.length, 1)
 
-    @property
+    @cached_property
     def cancelled(self) -> float:
         """The squared norm of what centres the sparse columns."""
         rows, columns = (squared_lengths(side[1:])[0] for side in self._factors)
@@ -90,13 +92,12 @@ class FramedSparse:
     def times(self, vectors: Doubles, transposed: bool, working: str) -> Doubles:
         """Return A v for each row v, where A is C or, if `transposed`, Cᵀ."""
         out = np.zeros((len(vectors), self._matrix.shape[transposed]))
-        width = panel_width(working)
-        for first in range(0, len(vectors), width):
-            some, target = vectors[first : first + width], out[first : first + width]
+        for some in _panels(len(vectors), working):
             if self._along_lines(transposed):
-                self._gather(some, target.T, working)
+                sweep = self._sweep(vectors[some], out[some].T, working)
+                _pool.map_ranges(sweep, self._matrix.length, self._line_cost, unit=8)
             else:
-                target[:] = self._scatter(len(some), None, some.T, working)
+                self._scatter(out[some], None, vectors[some].T, working)
         if len(self._full) and transposed:
             out[:, self._full] = products.multiply(products.read(vectors), self.dense_part(True))
         elif len(self._full):
@@ -107,63 +108,41 @@ class FramedSparse:
         """Return Aᵀ(A v) for each row v."""
         if not self._along_lines(transposed):
             return self.times(self.times(vectors, transposed, working), not transposed, working)
-        width = panel_width(working)
-        groups = [vectors[first : first + width] for first in range(0, len(vectors), width)]
-        return np.concatenate([self._in_one_pass(some, transposed, working) for some in groups])
+        out = np.empty(vectors.shape)
+        for some in _panels(len(vectors), working):
+            self._in_one_pass(out[some], vectors[some], transposed, working)
+        return out
 
-    def _in_one_pass(self, vectors: Doubles, transposed: bool, working: str) -> Doubles:
-        count, full = len(vectors), self._full
-        if not len(full):
-            return self._scatter(count, vectors, None, working)
-        if transposed:
-            dense = products.normal(self.dense_part(True), vectors)
-            return self._scatter(count, vectors, None, working) + dense
-        scores = products.multiply(self.dense_part(False), products.read(vectors[:, full]))
-        result = self._scatter(count, vectors, scores, working)  # which completes the scores
-        result[:, full] = products.multiply(
-            products.read(scores, transpose=True), self.dense_part(True)
-        )
-        return result
+    def _in_one_pass(self, out: Doubles, vectors: Doubles, transposed: bool, working: str) -> None:
+        full, scores = self._full, None
+        if len(full) and not transposed:
+            scores = products.multiply(self.dense_part(False), products.read(vectors[:, full]))
+        self._scatter(out, vectors, scores, working)  # which completes the scores
+        if scores is not None:
+            out[:, full] = products.multiply(products.read(scores.T), self.dense_part(True))
+        elif len(full):
+            out += products.normal(self.dense_part(True), vectors)
 
-    def _sides(self) -> tuple[Doubles, Doubles]:
-        """Return the factors along the lines, and across them."""
-        return self._factors if self._matrix.by_rows else self._factors[::-1]
-
-    def _panel(self, vectors: Array, working: str) -> tuple[Array, Doubles]:
-        scales, shifts = self._sides()[1]
-        panel = _blank_panel(len(scales), working)
-        np.multiply(vectors.T, scales[:, None], out=panel[:, : len(vectors)])
-        base = np.zeros(panel.shape[1])
-        base[: len(vectors)] = products.inner(vectors, shifts[None])[:, 0]
-        return panel.view(np.uint8), base
-
-    def _gather(self, vectors: Array, by_line: Array, working: str) -> None:
-        matrix = self._matrix
-        job = matrix.lines, working, self._sides()[0], *self._panel(vectors, working), by_line
-        _pool.map_ranges(
-            lambda start, stop: _kernels.sparse.sweep(*job, start, stop, None),
-            matrix.length,
-            pass_cost(matrix) / matrix.length,
-            unit=8,
-        )
+    def _sweep(
+        self, vectors: Doubles | None, by_line: Doubles | None, working: str
+    ) -> Callable[..., None]:
+        """Return the kernel that adds the lines' products with `vectors` to `by_line`."""
+        kernels, panel = _kernels.sparse, None
+        if vectors is not None:
+            panel = kernels.Panel(np.ascontiguousarray(vectors), self._across, working)
+        return partial(kernels.sweep, self._matrix.lines, working, self._along, panel, by_line)
 
     def _scatter(
-        self, count: int, vectors: Doubles | None, by_line: Array | None, working: str
-    ) -> Doubles:
+        self, out: Doubles, vectors: Doubles | None, by_line: Doubles | None, working: str
+    ) -> None:
         """Combine the lines, with weights `by_line` plus their own products with `vectors`."""
-        matrix, (along, (scales, shifts)) = self._matrix, self._sides()
-        panel, base = (None, None) if vectors is None else self._panel(vectors, working)
-        job = matrix.lines, working, along, panel, base, by_line
         totals = _pool.sum_ranges(
-            lambda start, stop, total: _kernels.sparse.sweep(*job, start, stop, total),
-            matrix.length,
-            pass_cost(matrix) / matrix.length * (1 if vectors is None else 2),
-            (matrix.across + 1, panel_width(working)),
+            self._sweep(vectors, by_line, working),
+            self._matrix.length,
+            self._line_cost * (1 if vectors is None else 2),
+            (self._matrix.across + 1, panel_width(working)),
         )
-        totals[:-1][scales == 0] = 0  # those of dense columns and weightless rows may overflow
-        result: Doubles = np.multiply(totals[:-1, :count].T, scales, order="C")
-        products.subtract_combination(result, totals[-1, :count, None], shifts[None])
-        return result
+        _kernels.sparse.unpack(totals, self._across, out)
 
     def square(self, transposed: bool, at_mean: bool) -> Doubles:
         """Return AᵀA, in float64. `at_mean` says that the columns of C sum to zero, by weight."""

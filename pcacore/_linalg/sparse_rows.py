@@ -21,39 +21,32 @@ from pcacore._types import Array, Doubles
 # A column with this share of its direction inside the subspace would cancel in most rows.
 _DOMINANT_SHARE = 0.5
 # Finding a range of rows in a column is cheap beside this many of its entries.
-_LEAST_RUN = 64
+_LEAST_RUN = 16
 
 
 class _Table:
     """Vectors laid out to multiply sparse rows in `frame`, leaving out the columns `full`."""
 
-    def __init__(self, vectors: Array, frame: Doubles | None, full: Array) -> None:
+    def __init__(
+        self, vectors: Array, frame: Doubles | None, full: Array, base: Doubles | float = 0.0
+    ) -> None:
         self.full, self._working = full, vectors.dtype.char
         spacious = np.zeros(vectors.size + panel_width(self._working), vectors.dtype)
-        self._bytes = spacious.view(np.uint8)
-        self._table = table = spacious[: vectors.size].reshape(vectors.T.shape)
-        table[:], self._base = vectors.T, np.zeros(len(vectors))
+        table, self._bytes = spacious[: vectors.size].reshape(vectors.T.shape), spacious.view("B")
+        table[:], self._base = vectors.T, np.zeros(len(vectors)) + base
+        self._passes = (1 + len(vectors) / panel_width(self._working)) / 2
         if frame is not None:
             scales, shifts = column_factors(frame, full)
             table *= scales[:, None]
             self._base -= products.inner(vectors, shifts[None])[:, 0]
 
-    def multiply(self, out: Array, rows: Compressed, base: Doubles | float = 0.0) -> None:
-        """Set `out`, which is contiguous, to `base` plus each row's products with the vectors."""
-        base, kernels = self._base + base, _kernels.sparse
-        cost = row_cost(rows) * (1 + len(base) / panel_width(self._working)) / 2
-        if rows.by_rows:
-            job = rows.lines, self._working, self._bytes, base, out.view(np.uint8)
-            _pool.map_ranges(partial(kernels.project, *job), len(rows), cost, unit=16)
-            return
-        sums = out if out.dtype == np.float64 else np.empty(out.shape)
-        sums[:] = base
-        # Every range of rows visits every column, so short columns get one for each thread.
-        unit = -(-len(rows) // max(_pool.thread_count(), int(rows.line_entries) // _LEAST_RUN))
-        work = partial(kernels.project_across, rows.lines, self._table, sums)
-        _pool.map_ranges(work, len(rows), cost, unit)
-        if sums is not out:
-            out[:] = sums
+    def multiply(self, out: Array, rows: Compressed) -> bool:
+        """Set `out`, which is contiguous, to the base plus the products. Return if it is finite."""
+        job = rows.lines, rows.by_rows, self._working, self._bytes, self._base, out.view("B")
+        work, n = partial(_kernels.sparse.project, *job), len(out)
+        # Every range of rows searches every column, so short columns allow few ranges.
+        unit = 16 if rows.by_rows else -(-n // max(2, int(rows.line_entries) // _LEAST_RUN))
+        return all(_pool.map_ranges(work, n, row_cost(rows) * self._passes, unit))
 
 
 def _centred(matrix: Compressed, frame: Doubles, columns: Array) -> Doubles:
@@ -63,23 +56,28 @@ def _centred(matrix: Compressed, frame: Doubles, columns: Array) -> Doubles:
 
 
 class SparseProjection:
-    """Multiplies rows, read in `frame` if there is one, by `vectors`, and in their precision."""
+    """Maps rows, read in `frame` if there is one, to `base` plus their products with `vectors`."""
 
-    def __init__(self, vectors: Array, frame: Array | None) -> None:
-        self._vectors = vectors
+    def __init__(self, vectors: Array, frame: Array | None, base: Doubles | float = 0.0) -> None:
+        self._vectors, self._base = vectors, base
         self._frame = None if frame is None else frame.astype(np.float64, copy=False)
         self._kept: _Table | None = None
 
-    def score(self, out: Array, matrix: Compressed, far: Array, base: Doubles | float) -> None:
-        """Set `out` to `base` plus the rows' scores. The columns `far` are centred as dense."""
+    def score(self, out: Array, matrix: Compressed, far: Array) -> bool:
+        """Fill `out`, and return whether it is finite. The columns `far` are centred as dense."""
         vectors, frame, table = self._vectors, self._frame, self._kept
-        full = far[:0] if frame is None else matrix.filled_among(far)
-        if table is None or not np.array_equal(table.full, full):
-            table = self._kept = _Table(vectors, frame, full)
-        table.multiply(out, matrix, base)
-        if frame is not None and len(full):
-            dense = products.read_in(matrix.dense_columns(full), frame.take(full, axis=1))
-            out += products.multiply(dense, products.read(vectors[:, full]))
+        if frame is None:
+            table = self._kept = table or _Table(vectors, None, far[:0], self._base)
+            return table.multiply(out, matrix)
+        full = matrix.filled_among(far)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if table is None or not np.array_equal(table.full, full):
+                table = self._kept = _Table(vectors, frame, full, self._base)
+            table.multiply(out, matrix)
+            if len(full):
+                dense = products.read_in(matrix.dense_columns(full), frame.take(full, axis=1))
+                out += products.multiply(dense, products.read(vectors[:, full]))
+        return bool(np.isfinite(out).all())
 
 
 class Expansion(NamedTuple):
@@ -107,7 +105,7 @@ class SparseResiduals:
         """Measure CSR rows, with each column times its unit. Units of 0 ask only for scores."""
         if not np.any(units):
             scores, nothing = np.empty((len(rows), len(self._axes))), np.zeros(len(rows))
-            self._projection.score(scores, rows, self._far, 0.0)
+            self._projection.score(scores, rows, self._far)
             return Expansion(scores, nothing, scores[:, :0], nothing)
         direct, kept = np.union1d(rows.filled_among(self._far), self._dominant), self._kept
         if kept is None or not all(map(np.array_equal, kept.key, (direct, units))):

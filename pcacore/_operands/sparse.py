@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from math import log
 
 import numpy as np
 
 from pcacore import _kernels, _pool
+from pcacore._cached import cached_property
 from pcacore._checks import result_type
 from pcacore._linalg import products, sparse, sparse_costs
 from pcacore._linalg.compressed import Compressed
@@ -19,7 +21,7 @@ from pcacore._linalg.frame import (
 )
 from pcacore._linalg.sparse_heavy import WithDenseRows, heavy_rows
 from pcacore._machine import require_memory
-from pcacore._operands.base import SAFE_SQUARES, Operand
+from pcacore._operands.base import SAFE_SQUARES, USUAL_DECAY, Operand
 from pcacore._operands.measure import Measurement
 from pcacore._operands.moments import Moments
 from pcacore._types import Array, Doubles
@@ -31,6 +33,7 @@ _LARGEST_VALUE = 1e280
 _MOST_TURNED = 24
 _MOMENT_COST = 40.0
 _BLOCK_ITEMS = 2**19
+_EARLY_RANK, _LATE_RANK = 4, 32
 
 Framed = sparse.FramedSparse | WithDenseRows
 
@@ -168,4 +171,13 @@ class SparseOperand(Operand):
         return 2 * panels * sparse_costs.pass_cost(self._matrix)
 
     def decay(self) -> float:
-        return 0.6  # counts and words have flatter spectra than images
+        return self._variance_decay
+
+    @cached_property
+    def _variance_decay(self) -> float:
+        """Sparse columns seldom overlap, so the eigenvalues fall much as their variances do."""
+        spreads = np.sort(self.columns.deviations * self.columns.frame[SCALE])[::-1]
+        if len(spreads) < _LATE_RANK or not spreads[_LATE_RANK - 1]:
+            return USUAL_DECAY
+        fall = spreads[_EARLY_RANK - 1] / spreads[_LATE_RANK - 1]
+        return min(2 * log(fall, _LATE_RANK / _EARLY_RANK), USUAL_DECAY)
