@@ -76,23 +76,20 @@ class Moments:
         frame[SCALE] = scales
         return frame
 
-    def _factors(self, scales: Doubles) -> Doubles:
+    def _with_scales(self, scales: Doubles) -> Moments:
+        if scales.tobytes() == self.frame[SCALE].tobytes():
+            return self
         # A constant column's scale says nothing, and may be too far from the new one to divide.
-        factors: Doubles = scales / np.where(self.squares > 0, self.frame[SCALE], scales)
-        return factors
-
-    def _products_with(self, scales: Doubles) -> Doubles:
-        assert self.products is not None
-        if (scales == self.frame[SCALE]).all():
-            return self.products
-        factors = self._factors(scales)
-        scaled: Doubles = self.products * factors
-        scaled *= factors[:, None]
-        return scaled
+        factors, products = scales / np.where(self.squares > 0, self.frame[SCALE], scales), None
+        if self.products is not None:
+            products = self.products * factors
+            products *= factors[:, None]
+        return Moments(self.count, self._frame_with(scales), self.squares * factors**2, products)
 
     def square(self, columns: Columns, center: bool) -> Doubles:
         """Return CᵀC, which the caller must not change."""
-        matrix = self._products_with(columns.frame[SCALE])
+        matrix = self._with_scales(columns.frame[SCALE]).products
+        assert matrix is not None
         if not center:
             matrix = matrix.copy() if matrix is self.products else matrix
             _add_outer(matrix, centre_of(self.frame) * columns.frame[SCALE], self.count)
@@ -110,17 +107,13 @@ class Moments:
         reach = np.maximum(reach, np.abs(gap))
         refuse_too_large(reach)
         scales = safe_scales(reach)
-        frame, gap = self._frame_with(scales), gap * scales
+        first, second = self._with_scales(scales), other._with_scales(scales)
+        frame, gap, products = first.frame.copy(), gap * scales, None
         weight = self.count * other.count / count
         _kernels.products.centre_frame(frame, gap * other.count, count)
-        squares = weight * gap * gap
-        for part in (self, other):
-            squares += part.squares * part._factors(scales) ** 2
-        if self.products is None:
-            return Moments(count, frame, squares)
-        products = self._products_with(scales) + other._products_with(scales)
-        _add_outer(products, gap, weight)
-        return Moments(count, frame, squares, products)
+        if first.products is not None and second.products is not None:
+            _add_outer(products := first.products + second.products, gap, weight)
+        return Moments(count, frame, weight * gap * gap + first.squares + second.squares, products)
 
 
 def side_by_side(parts: list[Moments]) -> Moments:

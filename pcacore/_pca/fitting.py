@@ -16,7 +16,7 @@ from pcacore._pca.options import Options, Settings
 from pcacore._pca.rank import most_likely_rank, parse_n_components
 from pcacore._pca.small import solve_if_small
 from pcacore._pca.solution import SIGN_TIE, Solution, solve, solve_data
-from pcacore._pca.stream import Stream
+from pcacore._pca.stream import Stream, joined
 from pcacore._solvers.problem import EPSILON, TOLERANCES
 from pcacore._types import Doubles
 
@@ -82,7 +82,7 @@ def fit_stream(stream: Stream, options: Options) -> Fit:
     if stream.count < _LEAST_WEIGHT:
         raise NotFittedError(_too_little_weight(stream.count))
     if stream.n_held == n:
-        return fit_data(*stream.held_batch(), options)
+        return fit_data(*joined(stream.held), options)
     stream, center, standardize = stream.settled(), bool(options.center), bool(options.standardize)
     operand = SummaryOperand(stream.moments(), n, dtype, center, standardize)
     solution = solve(operand, *_wanted(options, n, stream.count, d), "covariance")

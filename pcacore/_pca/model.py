@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from operator import is_
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -152,11 +153,10 @@ class PCA(Fitting[Fit]):
         TooLargeError
             If a few matrices of n_features² do not fit in memory.
         """
-        check_options(self)
-        data = as_data(X)
+        data, state = as_data(X), self._stream
         n, width = data.shape
-        if self._stream is not None:
-            stream = self._stream.stream
+        if state is not None:
+            stream = state.stream
         elif "_result" in vars(self):
             raise ValueError(
                 "partial_fit cannot add to a PCA made by fit, which keeps no covariance; "
@@ -168,10 +168,11 @@ class PCA(Fitting[Fit]):
             stream = Stream.start(width, bool(self.standardize))
         if width != stream.width:
             raise ValueError(f"X has {width} columns, but earlier batches had {stream.width}")
-        check_stream_options(self, stream)
-        settings = Settings(
-            self.n_components, self.solver, self.center, self.standardize, self.whiten
-        )
+        given = self.n_components, self.solver, self.center, self.standardize, self.whiten
+        if state is not None and all(map(is_, given, state.settings)):
+            settings = state.settings
+        else:
+            check_stream_options(settings := Settings(*given), stream)
         stream = stream.extended(data, as_sample_weights(sample_weight, n))
         self.n_samples_, self.n_features_in_, self._stream = (
             whole(stream.count),

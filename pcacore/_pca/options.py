@@ -42,6 +42,7 @@ def check_options(options: Options) -> None:
 
 
 def check_stream_options(options: Options, stream: Stream) -> None:
+    check_options(options)
     if options.solver not in ("auto", "covariance"):
         raise ValueError(
             f"a stream has only its covariance, so partial_fit cannot use solver={options.solver!r}"

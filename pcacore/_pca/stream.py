@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,17 +17,15 @@ from pcacore._types import Array, Doubles
 
 # Merging costs as much as squaring a few hundred dense rows, so small batches wait for more.
 _LEAST_BATCH, _LEAST_SPARSE_BATCH = 2048, 512
-_LEAST_ITEMS, _MOST_HELD_BATCHES = 2**18, 256
+_LEAST_ITEMS, _MOST_HELD_BATCHES = 2**19, 256
 # A sum takes in only terms that are at least this share of it, so rounding errors cannot pile up.
 _LEAST_SHARE = 1 / 64
 # The sums, a batch's own, and their merger or the eigensolver's copy.
 _MATRICES = 4
 _LARGEST_HELD = 1e299
 
-
-class Batch(NamedTuple):
-    rows: Array
-    weights: Doubles | None
+# Rows, and their weights if they have any.
+Batch: TypeAlias = tuple[Array, Doubles | None]
 
 
 @dataclass(slots=True)
@@ -81,29 +79,19 @@ class Stream:
             return longer._summing(data, weights)
         if not _can_wait(rows := data.copy("K")):
             return longer._summing(rows, weights)
-        if self.held and self.held[0].rows.dtype != data.dtype:
+        if self.held and self.held[0][0].dtype != data.dtype:
             longer = longer.settled()  # no common dtype holds every pair exactly
-        longer.held += (Batch(rows, None if weights is None else weights.copy()),)
+        longer.held += ((rows, None if weights is None else weights.copy()),)
         longer.n_held += n
         if len(longer.held) > _MOST_HELD_BATCHES:
-            longer.held = (longer.held_batch(),)
+            longer.held = (joined(longer.held),)
         return longer if longer.n_held < enough else longer.settled()
-
-    def held_batch(self) -> Batch:
-        """Return the held rows as one batch."""
-        if len(self.held) == 1:
-            return self.held[0]
-        rows = np.concatenate([batch.rows for batch in self.held])
-        if all(batch.weights is None for batch in self.held):
-            return Batch(rows, None)
-        weights = [np.ones(len(part)) if given is None else given for part, given in self.held]
-        return Batch(rows, np.concatenate(weights))
 
     def settled(self) -> Stream:
         """Return the same stream with no rows held."""
         if not self.held:
             return self
-        return replace(self, held=(), n_held=0)._summing(*self.held_batch())
+        return replace(self, held=(), n_held=0)._summing(*joined(self.held))
 
     def moments(self) -> Moments:
         """Return the moments of a settled stream."""
@@ -119,6 +107,16 @@ class Stream:
         while sums and moments.count >= _LEAST_SHARE * sums[-1].count:
             moments = sums.pop().merged(moments)
         return replace(self, sums=(*sums, moments), single=self.single or operand.single)
+
+
+def joined(batches: tuple[Batch, ...]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    rows = np.concatenate([part for part, _ in batches])
+    if all(given is None for _, given in batches):
+        return rows, None
+    weights = [np.ones(len(part)) if given is None else given for part, given in batches]
+    return rows, np.concatenate(weights)
 
 
 def _can_wait(rows: Array) -> bool:

@@ -9,7 +9,7 @@ from pcacore._operands.moments import Moments
 from pcacore._pca.fitting import Streaming, whole
 from pcacore._pca.model import PCA
 from pcacore._pca.options import Settings, check_stream_options
-from pcacore._pca.stream import Batch, Stream
+from pcacore._pca.stream import Batch, Stream, joined
 from pcacore._saving.archive import Entries, within
 from pcacore._saving.pca import decode_frame, decode_pca, encode_frame, encode_pca
 from pcacore._saving.reader import DOUBLES, REALS, Reader, parameters
@@ -42,8 +42,8 @@ def decode_streaming(read: Reader) -> PCA:
 
 def _encode_stream(stream: Stream, settings: Settings) -> Entries:
     # There may be thousands of single rows, so like batches are joined.
-    runs = groupby(stream.held, lambda batch: (batch.rows.dtype, batch.weights is None))
-    held = [replace(stream, held=tuple(run)).held_batch() for _, run in runs]
+    runs = groupby(stream.held, lambda batch: (batch[0].dtype, batch[1] is None))
+    held = [joined(tuple(run)) for _, run in runs]
     entries: Entries = {
         "n_components": settings.n_components,
         "solver": settings.solver,
@@ -59,8 +59,8 @@ def _encode_stream(stream: Stream, settings: Settings) -> Entries:
         "n_batches": len(held),
         "n_sums": len(stream.sums),
     }
-    for index, batch in enumerate(held):
-        entries |= within(f"batches/{index}", {"rows": batch.rows, "weights": batch.weights})
+    for index, (rows, weights) in enumerate(held):
+        entries |= within(f"batches/{index}", {"rows": rows, "weights": weights})
     for index, moments in enumerate(stream.sums):
         part = {"weight": moments.count, "squares": moments.squares, "products": moments.products}
         entries |= within(f"sums/{index}", part | encode_frame(moments.frame))
@@ -72,7 +72,7 @@ def _decode_stream(read: Reader) -> tuple[Stream, Settings]:
     batches, parts = read.count("n_batches", 0), read.count("n_sums", 0)
     held = tuple(_decode_batch(read.section(f"batches/{i}"), width) for i in range(batches))
     sums = tuple(_decode_moments(read.section(f"sums/{i}"), width) for i in range(parts))
-    n_held, weight = sum(len(batch.rows) for batch in held), read.number("weight")
+    n_held, weight = sum(len(rows) for rows, _ in held), read.number("weight")
     found = sum(part.count for part in sums)
     found += sum(len(rows) if weights is None else weights.sum() for rows, weights in held)
     read.require(math.isclose(weight, found, rel_tol=1e-6), "weight", "is not that of its parts")
@@ -100,7 +100,7 @@ def _decode_stream(read: Reader) -> tuple[Stream, Settings]:
 def _decode_batch(read: Reader, width: int) -> Batch:
     rows = read.array("rows", REALS, None, width)
     weights = read.array("weights", DOUBLES, len(rows)) if read.has("weights") else None
-    return Batch(rows, as_sample_weights(weights, len(rows)))
+    return rows, as_sample_weights(weights, len(rows))
 
 
 def _decode_moments(read: Reader, width: int) -> Moments:
