@@ -5,6 +5,7 @@ from cpython.buffer cimport PyBUF_STRIDES, PyObject_GetBuffer
 from simd cimport (
     f64_positive, f64_splat, f64_sqrt, f64_store_narrowed, f64_transpose, f64v, prefetch, real,
 )
+from stored cimport load as widen
 
 cdef struct Plane:
     char size[2]
@@ -62,17 +63,6 @@ cdef int describe_shapes(array, Py_buffer* view, Shapes* shapes) except -1:
     return 0
 
 
-cdef inline f64v widened(const real* source) noexcept nogil:
-    cdef f64v result
-    cdef int lane
-    if real is double:
-        return (<const f64v*>source)[0]
-    else:
-        for lane in range(lane_count()):
-            lane_of(&result, lane)[0] = source[lane]
-        return result
-
-
 cdef inline void load_as(
     const Shapes* shapes, Py_ssize_t first, int count, const Dimensions* _kind, const real* _type,
     f64v* out,
@@ -87,7 +77,7 @@ cdef inline void load_as(
     if within == sizeof(real) and across == m * within:
         for i from 0 <= i <= p * m - width by width:
             for lane in range(width):
-                square[lane] = widened(<const real*>rows[lane] + i)
+                widen(&square[lane], <const real*>rows[lane] + i, NULL)
             f64_transpose(square)
             for lane in range(width):
                 out[i + lane] = square[lane]
@@ -96,7 +86,7 @@ cdef inline void load_as(
         for i in range(p):
             for j in range(m):
                 prefetch(<size_t>rows[0] + i * across + j * within + 64)
-                out[i * m + j] = widened(<const real*>(rows[0] + i * across + j * within))
+                widen(&out[i * m + j], <const real*>(rows[0] + i * across + j * within), NULL)
         return
     for i in range(done, p):
         for j in range(m):
