@@ -51,7 +51,7 @@ cdef struct Job:
     Py_ssize_t cell_height, cell_width, cell_rows, cell_columns
     Response response
     bint root, pooled
-    # Working memory. Rows are `span` long: a whole number of strips.
+    # Working memory. Rows are `span` long: a whole number of vectors.
     Py_ssize_t span, pitch, line_pitch
     double* row            # one row as it was read
     void* band             # the rows within reach, scaled
@@ -71,18 +71,17 @@ cdef inline realv load_once(const realv* source) noexcept nogil:
     return (<volatile realv*>source)[0] if lanes(source) > 1 else source[0]
 
 
-cdef inline void filter_strip(
-    const realv* kind, const real* source, const Py_ssize_t* offsets, const real* taps,
+cdef inline void filter_vectors(
+    const realv* kind, int count, const real* source, const Py_ssize_t* offsets, const real* taps,
     Py_ssize_t radius, bint waves, real* cosine, real* sine,
 ) noexcept nogil:
-    """Convolve one strip with its neighbours at `offsets`, or along the row if there are none."""
     cdef realv[STRIP] even, odd
     cdef realv even_tap, odd_tap, a, b
     cdef const realv* before
     cdef const realv* after
     cdef Py_ssize_t k
     cdef int v
-    for v in range(STRIP):
+    for v in range(count):
         clear(&even[v])
         clear(&odd[v])
     # Small taps first, which rounds less. The centre is met twice, so its tap is halved.
@@ -91,15 +90,33 @@ cdef inline void filter_strip(
         after = <const realv*>(source + (offsets[k] if offsets != NULL else k))
         broadcast(&even_tap, taps + 2 * k)
         broadcast(&odd_tap, taps + 2 * k + 1)
-        for v in range(STRIP):
+        for v in range(count):
             a, b = load_once(before + v), load_once(after + v)
             even[v] += even_tap * (a + b)
             if waves:
                 odd[v] += odd_tap * (a - b)
-    for v in range(STRIP):
+    for v in range(count):
         (<realv*>cosine)[v] = even[v]
         if waves:
             (<realv*>sine)[v] = odd[v]
+
+
+cdef inline void filter_strip(
+    const realv* kind, Py_ssize_t left, const real* source, const Py_ssize_t* offsets,
+    const real* taps, Py_ssize_t radius, bint waves, real* cosine, real* sine,
+) noexcept nogil:
+    """Convolve one strip with its neighbours at `offsets`, or along the row if there are none.
+
+    It is shorter if only a few values are `left`. A literal count keeps the sums in registers.
+    """
+    if left > 3 * lanes(kind):
+        filter_vectors(kind, STRIP, source, offsets, taps, radius, waves, cosine, sine)
+    elif left > 2 * lanes(kind):
+        filter_vectors(kind, 3, source, offsets, taps, radius, waves, cosine, sine)
+    elif left > lanes(kind):
+        filter_vectors(kind, 2, source, offsets, taps, radius, waves, cosine, sine)
+    else:
+        filter_vectors(kind, 1, source, offsets, taps, radius, waves, cosine, sine)
 
 
 cdef separate_void filter_down(
@@ -109,22 +126,21 @@ cdef separate_void filter_down(
     cdef const real* taps = <const real*>job.taps + down.start
     cdef const real* source
     cdef real* line
-    cdef Py_ssize_t x, y, pitch = job.line_pitch
+    cdef const Py_ssize_t* around
+    cdef Py_ssize_t x, y, left, pitch = job.line_pitch, radius = down.radius
     cdef size_t byte
     for x from 0 <= x < job.span by STRIP * lanes(kind):
-        source = <const real*>job.band + x
+        source, left = <const real*>job.band + x, job.span - x
         # The hardware cannot follow this many rows at once, so fetch their next strip.
-        for y in range(-down.radius, rows + down.radius):
+        for y in range(-radius, rows + radius if left > STRIP * lanes(kind) else -radius):
             for byte from 0 <= byte < STRIP * sizeof(realv) by 64:
                 prefetch(<size_t>(source + offsets[y]) + STRIP * sizeof(realv) + byte)
         for y in range(rows):
-            line = lines + 2 * y * pitch + x
+            line, around = lines + 2 * y * pitch + x, &offsets[y]
             if down.waves:
-                filter_strip(kind, source, &offsets[y], taps, down.radius, True, line, line + pitch)
+                filter_strip(kind, left, source, around, taps, radius, True, line, line + pitch)
             else:
-                filter_strip(
-                    kind, source, &offsets[y], taps, down.radius, False, line, line + pitch
-                )
+                filter_strip(kind, left, source, around, taps, radius, False, line, line + pitch)
 
 
 cdef separate_void filter_across(
@@ -132,12 +148,12 @@ cdef separate_void filter_across(
 ) noexcept nogil:
     cdef const real* taps = <const real*>job.taps + across.start
     cdef real* sine = cosine + job.span
-    cdef Py_ssize_t x, radius = across.radius
+    cdef Py_ssize_t x, span = job.span, radius = across.radius
     for x from 0 <= x < job.span by STRIP * lanes(kind):
         if across.waves:
-            filter_strip(kind, line + x, NULL, taps, radius, True, cosine + x, sine + x)
+            filter_strip(kind, span - x, line + x, NULL, taps, radius, True, cosine + x, sine + x)
         else:
-            filter_strip(kind, line + x, NULL, taps, radius, False, cosine + x, sine + x)
+            filter_strip(kind, span - x, line + x, NULL, taps, radius, False, cosine + x, sine + x)
 
 
 cdef inline void fill_margins(real* line, Py_ssize_t width, Py_ssize_t radius) noexcept nogil:
@@ -288,12 +304,12 @@ cdef inline double filter_range(
     const realv* kind, const real* _scalar, Job* job, Py_ssize_t start, Py_ssize_t stop
 ) except -1 nogil:
     cdef Matrix image = job.image
-    cdef Py_ssize_t strip = STRIP * lanes(kind), margin = round_up(job.radius_across, strip)
+    cdef Py_ssize_t margin = round_up(job.radius_across, lanes(kind))
     cdef Py_ssize_t rows = min((stop - start) * job.cell_height, image.rows)
     cdef Py_ssize_t reached = rows + 2 * job.radius_down, index, top, bottom, group
     cdef double peak = 0
     cdef Scratch scratch
-    job.span = round_up(image.columns, strip)
+    job.span = round_up(image.columns, lanes(kind))
     # An odd number of cache lines, so that the rows of a strip do not evict each other.
     job.pitch = (ceil_div(job.span * sizeof(real), 64) | 1) * 64 // sizeof(real)
     job.line_pitch = job.pitch + 2 * margin

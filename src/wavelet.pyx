@@ -67,22 +67,25 @@ cdef inline realv weigh_vectors(
     return probe
 
 
-cdef inline double weigh_rows(
+cdef inline realv weigh_rows(
     const realv* kind, const real** rows, const real* weights, Py_ssize_t taps, Py_ssize_t size,
     real* out,
 ) noexcept nogil:
-    """Set `out` to the weighted sum of the rows. Return 0 if it is finite, and NaN if not."""
-    cdef Py_ssize_t width = lanes(kind), left = ceil_div(size, width), at = 0, tap
+    """Set `out` to the weighted sum of the rows. Return zeros if it is finite, or else a NaN.
+
+    Rows shorter than a vector are read past their ends.
+    """
+    cdef Py_ssize_t width = lanes(kind), left = ceil_div(size, width), at = 0
     cdef realv probe
-    cdef real total, narrow_probe = 0
+    cdef real[16] whole
+    cdef real narrow_probe = 0
     if size < width:
+        weigh_vectors(kind, 1, rows, weights, taps, 0, width, &whole[0])
         for at in range(size):
-            total = 0
-            for tap in range(taps):
-                total += weights[tap] * rows[tap][at]
-            out[at] = total
-            narrow_probe += total - total
-        return narrow_probe
+            out[at] = whole[at]
+            narrow_probe += whole[at] - whole[at]
+        broadcast(&probe, &narrow_probe)
+        return probe
     clear(&probe)
     while left >= CHAINS:
         probe += weigh_vectors(kind, CHAINS, rows, weights, taps, at, size, out)
@@ -94,7 +97,7 @@ cdef inline double weigh_rows(
         probe += weigh_vectors(kind, 2, rows, weights, taps, at, size, out)
     elif left == 3:
         probe += weigh_vectors(kind, 3, rows, weights, taps, at, size, out)
-    return lane_sum(probe)
+    return probe
 
 
 cdef void read_rows(const Level* level, Py_ssize_t row, Py_ssize_t stop, real* out) noexcept nogil:
@@ -161,7 +164,8 @@ cdef inline double halve_image(
     cdef Py_ssize_t unread = 2 * start - level.margin
     cdef Py_ssize_t end = 2 * (stop - 1) - level.margin + level.taps
     cdef Py_ssize_t window = 0, vacant = 0, held = 0, count, row
-    cdef double probe = 0
+    cdef realv probe
+    clear(&probe)
     if uses_ends(level.mode):
         read(image, 0, 1, 0, image.columns, ends, level.pitch)
         read(image, image.rows - 1, 1, 0, image.columns, ends + level.pitch, level.pitch)
@@ -181,7 +185,7 @@ cdef inline double halve_image(
             out += level.band_columns
         if row < stop:
             extend_and_deal(level, line)
-    return probe
+    return lane_sum(probe)
 
 
 cdef int lay_out(Level* level, Scratch* scratch, Py_ssize_t itemsize) except -1:
@@ -194,15 +198,16 @@ cdef int lay_out(Level* level, Scratch* scratch, Py_ssize_t itemsize) except -1:
     level.line_size = 2 * (level.band_columns - 1) + level.taps
     cdef Py_ssize_t edge_count = level.line_size - columns
     cdef Py_ssize_t table_bytes = (2 * level.ring_rows + level.taps) * sizeof(void*)
+    cdef Py_ssize_t ring_bytes = level.ring_rows * row_bytes
+    cdef Py_ssize_t halves_bytes = level.line_size * itemsize + CACHE_LINE
     reserve(
-        scratch,
-        (level.ring_rows + 3) * row_bytes + level.line_size * itemsize
-        + edge_count * sizeof(Edge) + table_bytes,
+        scratch, ring_bytes + 3 * row_bytes + halves_bytes + edge_count * sizeof(Edge) + table_bytes
     )
-    level.ring = take(scratch, level.ring_rows * row_bytes)
+    # What is read past a short row is dropped, but stray subnormal numbers would be slow.
+    level.ring = memset(take(scratch, ring_bytes), 0, ring_bytes * (row_bytes == CACHE_LINE))
     level.ends = take(scratch, 2 * row_bytes)
     level.line = take(scratch, row_bytes)
-    level.halves = take(scratch, level.line_size * itemsize)
+    level.halves = memset(take(scratch, halves_bytes), 0, halves_bytes)
     level.edges = <Edge*>take(scratch, edge_count * sizeof(Edge))
     level.down = <const void**>take(scratch, table_bytes)
     level.along = level.down + 2 * level.ring_rows
