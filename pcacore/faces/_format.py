@@ -40,13 +40,13 @@ def training_set(
     if copied:
         require_room_for_copy(stack)
     names = as_labels(labels, len(stack))
-    low, peak = float(stack.min()), float(stack.max())
+    low, peak = float(stack.min()) if stack.dtype.kind == "f" else 0.0, float(stack.max())
     if not (isfinite(low) and isfinite(peak)):
         refuse_non_finite(stack, "images", pixel)
     # However dark they are, integer pictures are not in 0-1.
     unit = stack.dtype.kind in "bf" and peak <= _UNIT_PEAK
     # Dark pictures may be in 0-255. Standardised ones, which go below 0, are not.
-    white = max(peak, 1 if low < 0 and stack.dtype.kind == "f" else 255)
+    white = max(peak, 1 if low < 0 else 255)
     ceiling = _OTHER_RANGE * (1 if unit else white)
     image_format = ImageFormat((stack.shape[1], stack.shape[2]), peak, unit, ceiling)
     return stack, names, image_format

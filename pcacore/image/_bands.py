@@ -60,3 +60,9 @@ def on_pixels(work: Callable[[Array], _Result], array: Array) -> _Result:
         except ValueError as restated:
             raise restated from None
         raise
+
+
+def map_pixels(work: Callable[[Array], Array], array: Array) -> Array:
+    """Return the image whose pixels are the rows that `work` makes of those of `array`."""
+    rows = on_pixels(work, array)
+    return rows.reshape(*array.shape[:-1], rows.shape[1], order=pixel_order(array))

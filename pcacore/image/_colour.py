@@ -14,7 +14,7 @@ from pcacore._model import Fitting
 from pcacore._pca.model import PCA
 from pcacore._pca.options import require_room_for_scores
 from pcacore._types import Array, Doubles
-from pcacore.image._bands import as_bands, as_sample, on_pixels, pixel_order
+from pcacore.image._bands import as_bands, as_sample, map_pixels, on_pixels
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -31,7 +31,7 @@ def fixed_basis(name: str, bands: int) -> Doubles:
     return basis
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class ColorFit:
     pca: PCA
     fixed_axes: Doubles | None  # with these, `pca` has every axis and gives only the variances
@@ -159,9 +159,14 @@ class ColorKLT(Fitting[ColorFit]):
         -------
         ndarray of shape (..., n_components_)
         """
-        array = as_bands(image)
+        array = as_sample(image)
         require_room_for_scores(array, self.n_components)
-        return self.fit(array)._map(array, inverse=False)
+        if self._fixed_axes(array.shape[-1]) is not None:
+            return self.fit(array)._map(array, inverse=False)
+        pca = PCA(self.n_components)
+        channels = map_pixels(pca.fit_transform, array)
+        self._result = ColorFit(pca, None)
+        return channels
 
     def inverse_transform(self, image: ArrayLike) -> Array:
         """Rebuild the bands. A fixed basis that drops channels needs a fit, to know how many.
@@ -188,9 +193,7 @@ class ColorKLT(Fitting[ColorFit]):
                 raise ValueError(f"image has shape {array.shape}, but this ColorKLT {what}")
         if axes is None:
             pca = self._fit.pca
-            rows = on_pixels(pca.inverse_transform if inverse else pca.transform, array)
-        else:
-            dtype = result_type(array)
-            fixed = AffineMap(axes.astype(dtype), not inverse, None, None, dtype)
-            rows = on_pixels(fixed.apply, array)
-        return rows.reshape(*array.shape[:-1], rows.shape[1], order=pixel_order(array))
+            return map_pixels(pca.inverse_transform if inverse else pca.transform, array)
+        dtype = result_type(array)
+        fixed = AffineMap(axes.astype(dtype), not inverse, None, None, dtype)
+        return map_pixels(fixed.apply, array)
