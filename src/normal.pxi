@@ -12,18 +12,12 @@ from libc.string cimport memset
 
 from lookahead cimport Lookahead, look_ahead, share_with
 from matrix cimport Matrix, is_plain, read, reads_by_row, transposed
-from rows cimport sum_across
 from scratch cimport Scratch, odd_lines, release, reserve, take
-from simd cimport (
-    STRIP_BYTES, TILE_ROWS, TILE_STRIPS, add_product, ceil_div, clear, f32v, f64v, lanes, prefetch,
-    real, realv, round_up, separate_void,
-)
+from simd cimport STRIP_BYTES, TILE_STRIPS, ceil_div, f32v, f64v, lanes, real, realv, round_up
 from strips cimport strip_rows
-from tile cimport TILE_DEPTH, FourRows, Tile, add_fixed_tile
+from tile cimport DOT_LINES, TILE_DEPTH, FourRows, Tile, add_dot_tile, add_fixed_tile
 
 cdef enum:
-    DOT_SUMS = 3 * TILE_ROWS
-    DOT_LINES = DOT_SUMS >> 2
     PASS_BYTES = 120000    # of a block, which shares the second-level cache with the next one
     LEAST_LINE = 1152      # bytes, below which the sums across lanes would tell
     COMBINED_BYTES = 96    # of a vector's weights in one tile, or twice that for rows
@@ -32,44 +26,6 @@ cdef struct Lines:
     const char* data
     Py_ssize_t pitch, count
     Py_ssize_t length      # in whole tiles; what pads it is finite, and counts for nothing
-
-
-cdef inline separate_void add_dot_tile(
-    const Tile* tile, Py_ssize_t lines, const realv* _kind, double* totals
-) noexcept nogil:
-    """Add the dot products of four vectors, on the left, with up to DOT_LINES lines.
-
-    The lines are `right_strip` apart, and the addresses to prefetch `left_step`.
-    """
-    cdef realv[DOT_SUMS] sums
-    cdef realv[DOT_LINES] values
-    cdef const char* sources[DOT_LINES]
-    cdef double[DOT_SUMS] found
-    cdef realv factor
-    cdef size_t ahead = tile.ahead
-    cdef Py_ssize_t at = 0
-    cdef int i, v
-    for i in range(DOT_LINES):
-        sources[i] = tile.right + min(i, lines - 1) * tile.right_strip
-    for i in range(DOT_SUMS):
-        clear(&sums[i])
-    while True:
-        for i in range(DOT_LINES):
-            values[i] = (<const realv*>sources[i])[at]
-        for v in range(4):
-            factor = (<const realv*>(tile.left + v * tile.left_row))[at]
-            for i in range(DOT_LINES):
-                add_product(&sums[4 * i + v], factor, values[i])
-        for i in range(DOT_LINES):
-            prefetch(ahead + i * tile.left_step)
-        ahead += tile.pace
-        at += 1
-        if at == tile.steps:
-            break
-    for i in range(3):
-        sum_across(&sums[i * TILE_ROWS], &found[i * TILE_ROWS])
-    for i in range(DOT_SUMS):
-        totals[i] += found[i]
 
 
 cdef void add_line_dots(

@@ -6,6 +6,7 @@ of rows without the GIL; pcacore._linalg.products spreads the ranges over thread
 """
 
 include "reader.pxi"
+include "slender.pxi"
 include "square.pxi"
 include "accumulate.pxi"
 include "store.pxi"

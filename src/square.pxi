@@ -78,6 +78,9 @@ cdef int add_block(
     cdef Range strips
     cdef Lookahead next_slab
     cdef Scratch scratch
+    if working is not code_t and vector is not i32v:
+        if rows == matrix.rows and is_slender(matrix, block.depth.stop - block.depth.start):
+            return add_slender_square(matrix, block.depth, kind, lane_kind, out, out_sums)
     for panel in range(panels):
         height = panel_height(block, panel_strips(&right, panel).stop * per_strip)
         size += round_up(height, TILE_ROWS) * width

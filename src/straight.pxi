@@ -4,7 +4,7 @@ from libc.math cimport NAN
 from libc.string cimport memset
 
 from lookahead cimport Lookahead, look_ahead, share_among, stretch_ahead
-from matrix cimport Matrix
+from matrix cimport Matrix, read, reads_by_row, transposed
 from scratch cimport Scratch, release, reserve, take
 from simd cimport (
     STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, ceil_div, f64v, lane_sum, real, realv,
@@ -192,6 +192,7 @@ cdef int multiply_across(
         right.data, 8, STRIP_BYTES, NULL, run.stride, STRIP_BYTES, left.columns, 0, 0
     )
     cdef Scratch scratch
+    cdef Matrix columns = transposed(left)
     reserve(&scratch, height * 8 + panels * TILE_STRIPS * run.stride)
     cdef double* constant = <double*>take(&scratch, height * 8)
     tile.right = run.data = <char*>take(&scratch, 0)
@@ -200,7 +201,13 @@ cdef int multiply_across(
     memset(faults, 0, sizeof(faults))
     for row from rows.start <= row < rows.stop by height:
         count = min(height, rows.stop - row)
-        pack(left, row, count, 0, left.columns, kind, &run)
+        if reads_by_row(left):
+            pack(left, row, count, 0, left.columns, kind, &run)
+        else:  # the rows lie side by side already
+            if count < height:
+                memset(run.data, 0, left.columns * height * 8)
+            read(&columns, 0, left.columns, row, count, <double*>run.data, height)
+            tile.right_strip, tile.right_step = STRIP_BYTES, height * 8
         ahead = look_ahead(
             left, row + count, min(height, rows.stop - row - count), 0, left.columns,
             panels * right.count * left.columns,

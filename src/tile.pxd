@@ -4,6 +4,7 @@
 # The left operand is broadcast a word at a time, so it may have any strides. The right one is
 # packed: a strip holds STRIP_BYTES of neighbouring rows for each step of the depth.
 
+from rows cimport sum_across
 from simd cimport (
     STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, add_product, add_widened, biased, broadcast,
     clear, i32v, lanes, prefetch, realv, separate_void, vector,
@@ -13,6 +14,8 @@ from simd cimport (
 # bounds the rounding error of float32, and is far from overflowing an int32.
 cdef enum:
     TILE_DEPTH = 128
+    DOT_SUMS = 3 * TILE_ROWS
+    DOT_LINES = DOT_SUMS >> 2
 
 cdef struct Tile:
     const char* left
@@ -165,3 +168,41 @@ cdef inline void store_tiles(
         store_fixed_tiles(tile, <TwoStrips*>NULL, target, walk, faults)
     else:
         store_fixed_tiles(tile, <OneStrip*>NULL, target, walk, faults)
+
+
+cdef inline separate_void add_dot_tile(
+    const Tile* tile, Py_ssize_t lines, const realv* _kind, double* totals
+) noexcept nogil:
+    """Add the dot products of four vectors, on the left, with up to DOT_LINES lines.
+
+    The lines are `right_strip` apart, and the addresses to prefetch `left_step`.
+    """
+    cdef realv[DOT_SUMS] sums
+    cdef realv[DOT_LINES] values
+    cdef const char* sources[DOT_LINES]
+    cdef double[DOT_SUMS] found
+    cdef realv factor
+    cdef size_t ahead = tile.ahead
+    cdef Py_ssize_t at = 0
+    cdef int i, v
+    for i in range(DOT_LINES):
+        sources[i] = tile.right + min(i, lines - 1) * tile.right_strip
+    for i in range(DOT_SUMS):
+        clear(&sums[i])
+    while True:
+        for i in range(DOT_LINES):
+            values[i] = (<const realv*>sources[i])[at]
+        for v in range(4):
+            factor = (<const realv*>(tile.left + v * tile.left_row))[at]
+            for i in range(DOT_LINES):
+                add_product(&sums[4 * i + v], factor, values[i])
+        for i in range(DOT_LINES):
+            prefetch(ahead + i * tile.left_step)
+        ahead += tile.pace
+        at += 1
+        if at == tile.steps:
+            break
+    for i in range(3):
+        sum_across(&sums[i * TILE_ROWS], &found[i * TILE_ROWS])
+    for i in range(DOT_SUMS):
+        totals[i] += found[i]
