@@ -237,9 +237,15 @@ cdef Py_ssize_t evaluate_rows(
     return evaluate_long_rows(left, rows, axes, form, kind, lane_kind, out, by_axis)
 
 
+cdef inline bint is_contiguous(const Matrix* matrix) noexcept:
+    if matrix.columns > 1 and matrix.column_stride != matrix.itemsize:
+        return False
+    return matrix.rows == 1 or matrix.row_stride == matrix.columns * matrix.itemsize
+
+
 @cython.final
 cdef class Quadratic:
-    """Σ along·score² + across·residual², of rows in `frame`, for orthonormal `axes`.
+    """Σ along·score² + across·residual², of rows in the frame of orthonormal `axes`.
 
     The residual is a difference, which has to be `least_share` of the row's square or more.
     """
@@ -249,11 +255,13 @@ cdef class Quadratic:
     cdef Form form
 
     def __cinit__(
-        self, axes, frame, const double[::1] along not None, double across, double least_share
+        self, Kept axes not None, const double[::1] along not None, double across,
+        double least_share,
     ):
-        self.axes, self.along = Kept(axes, frame), along
+        cdef const Matrix* stored = &axes.reader.matrix
+        self.axes, self.along = axes, along
         self.form = Form(&along[0], across, least_share)
-        if not axes.flags.c_contiguous or along.shape[0] != self.axes.packed().rows:
+        if not is_contiguous(stored) or along.shape[0] != axes.packed().rows:
             raise ValueError("the axes are not contiguous, or do not match their weights")
 
     def write(self, array, double[::1] out, bint by_axis, Py_ssize_t start, Py_ssize_t stop):

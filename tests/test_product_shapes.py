@@ -70,6 +70,7 @@ def test_normal_products_ignore_what_lies_beside_a_view(rng, transpose):
 def test_quadratic_forms():
     for array, frame, working, A, B in problems(120):
         along, out, squares = B[:, 0] + 1, np.empty(len(A)), np.square(A @ B.T)
-        form = _kernels.products.Quadratic(B.astype(working), frame, along, 1, -1e300)
+        axes = _kernels.products.Kept(B.astype(working), frame)
+        form = _kernels.products.Quadratic(axes, along, 1, -1e300)
         assert_array_equal(form.write(array, out, True, 0, len(A))[1], squares.sum(axis=0))
         assert_array_equal(out, squares @ (along - 1) + np.square(A).sum(axis=1))

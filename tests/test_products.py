@@ -348,7 +348,8 @@ def test_quadratic(working, shape, count, across, data):
     array, frame, A = data.draw(framed_arrays(working, shape))
     rng, out = np.random.default_rng(data.draw(seeds)), np.zeros(len(A))
     axes, along = whole_numbers(rng, (count, A.shape[1])) / 16, rng.integers(0, 3, count) * 1.0
-    form = _kernels.products.Quadratic(axes.astype(working), frame, along, across, 0.5)
+    kept = _kernels.products.Kept(axes.astype(working), frame)
+    form = _kernels.products.Quadratic(kept, along, across, 0.5)
     left_out, by_axis = form.write(array, out, True, 0, len(A))
     squares, lengths = np.square(A @ axes.T), np.square(A).sum(axis=1)
     rest = lengths - squares.sum(axis=1)

@@ -52,10 +52,8 @@ def mean_errors(fit: Fit, data: Data) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         increments = sum_rows(data, partial(_increments, fit))
         curve = np.maximum(np.add.accumulate(increments[::-1])[::-1], 0)
-    if (
-        not _kernels.products.finish(curve, 0, 1 / unit / (n * d), 1 / unit, False)
-        <= LARGEST[dtype]
-    ):
+    largest = _kernels.products.finish(curve, 0, 1 / unit / (n * d), 1 / unit, False)
+    if not largest <= LARGEST[dtype]:
         raise ValueError(f"X is too large: its squared error overflows {dtype}")
     return curve.astype(dtype, copy=False)
 

@@ -4,15 +4,16 @@ Errors, distances and densities are all of this form. A dense row's residual is 
 its scores', in the same pass, and is formed directly only where that difference would cancel.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pcacore import _kernels, _pool
+from pcacore._cached import cached_property
 from pcacore._checks import FLOAT32
 from pcacore._linalg import products
-from pcacore._linalg.basis import orthonormalize, random_rows
 from pcacore._machine import require_memory
 from pcacore._operands.local import Local
 from pcacore._pca.residuals import LEAST_RESIDUAL, Residuals, Split
@@ -45,27 +46,25 @@ class Quadratic:
         may_narrow: bool,
     ) -> None:
         self._subspace, self._along, self._across = subspace, along, across
-        axes, frame = subspace.axes64, subspace.frame
-        (count, width), single_axes = axes.shape, subspace.axes.dtype == FLOAT32
+        count, width = subspace.axes.shape
         roomy = usual_share > 3 * _LEAST_SINGLE_SHARE and width - count >= _LEAST_SINGLE_LEFT_OUT
-        if may_narrow and (roomy or not across):
-            axes, frame = subspace.working_copies(dtype)
-        least_share = _LEAST_WIDENED_SHARE if dtype == FLOAT32 else LEAST_RESIDUAL
-        if axes.dtype == FLOAT32 or (single_axes and dtype != FLOAT32):
-            least_share = _LEAST_SINGLE_SHARE
-        self._cancels = bool(across) and usual_share < least_share
-        if across and axes.dtype != FLOAT32:
-            # The residual is a sum, not a difference, along axes that complete the basis.
-            spare = width - count
-            if spare > (min(count + 16, _MOST_SPARE) if self._cancels else _FREE_SPARE):
-                spare = 0
-            if single_axes or spare:
-                axes = np.concatenate([axes, random_rows(spare, width, 0)])
-                orthonormalize(axes, 0 if single_axes else count)
-            if len(axes) == width:
-                along, across, self._cancels = np.append(along, np.full(spare, across)), 0.0, False
-        self._row_cost = products.row_cost(width, len(axes), axes.dtype.char)
-        self._write = _kernels.products.Quadratic(axes, frame, along, across, least_share).write
+        single = may_narrow and (roomy or not across) and subspace.works_in_single(dtype)
+        self._least_share = _least_share(single, subspace.axes.dtype, dtype)
+        self._cancels = bool(across) and usual_share < self._least_share
+        # The residual is a sum, not a difference, along axes that complete the basis.
+        most_spare = min(count + 16, _MOST_SPARE) if self._cancels else _FREE_SPARE
+        completes = bool(across) and not single and width - count <= most_spare
+        self._cancels &= not completes
+        self._size, self._single = width if completes else count, single
+        self._row_cost = products.row_cost(width, self._size, "f" if single else "d")
+
+    @cached_property
+    def _write(self) -> Callable[..., tuple[int, Doubles]]:
+        along, across, size = self._along, self._across, self._size
+        axes = self._subspace.kept_axes(self._single, size if across and not self._single else None)
+        if size == self._subspace.axes.shape[1]:
+            along, across = np.append(along, np.full(size - len(along), across)), 0.0
+        return _kernels.products.Quadratic(axes, along, across, self._least_share).write
 
     def __call__(self, data: Local, by_axis: Doubles | None = None) -> Doubles:
         """Return the sum for each row, and add the scores' squares to `by_axis`."""
@@ -104,6 +103,12 @@ class Quadratic:
         if by_axis is not None:
             by_axis += np.sum(sums, axis=0)
         return np.concatenate(values)
+
+
+def _least_share(single: bool, stored: np.dtype[Any], result: np.dtype[Any]) -> float:
+    if single or (stored == FLOAT32 and result != FLOAT32):
+        return _LEAST_SINGLE_SHARE
+    return _LEAST_WIDENED_SHARE if result == FLOAT32 else LEAST_RESIDUAL
 
 
 def require_room(data: Local) -> None:
