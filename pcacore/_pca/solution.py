@@ -59,7 +59,7 @@ def solve(
     measure: Callable[[Subspace], float] | None = None,
 ) -> Solution:
     """`measure` finds the sum of squares that a subspace leaves, where a difference cannot."""
-    (values, axes), left_over, solver = decompose(operand, count, fraction, solver)
+    (values, axes, left_over), solver = decompose(operand, count, fraction, solver)
     if axes.base is not None:
         axes = axes.copy()  # a view would keep the discarded axes alive
     _kernels.spectral.fix_signs(axes, SIGN_TIE[operand.dtype.itemsize])

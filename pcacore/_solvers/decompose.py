@@ -16,11 +16,10 @@ SOLVERS = ("auto", *_MODULES)
 
 def decompose(
     operand: Operand, count: int, fraction: float | None, solver: str
-) -> tuple[Eigenpairs, float | None, str]:
-    """Return C's squared singular values and right singular vectors, the rest, and the solver.
+) -> tuple[Eigenpairs, str]:
+    """Return C's squared singular values and right singular vectors, and the solver.
 
-    There are `count` of them or, given a `fraction`, the fewest that exceed it of the total. The
-    rest is the sum of the other values, if the solver had to find them too.
+    There are `count` of them or, given a `fraction`, the fewest that exceed it of the total.
     """
     n, d = operand.shape
     if fraction is None:
@@ -35,7 +34,6 @@ def decompose(
         operand.take_care()
         problem, pairs, name = _solve(operand, limit, fraction, solver)
     values, vectors, sound = np.maximum(pairs.values, 0), pairs.vectors, len(pairs.vectors)
-    values, rest = values[:sound], float(values[sound:].sum()) if len(values) > sound else None
     if fraction is None and count > limit:
         values = np.concatenate([values, np.zeros(count - limit)])
         vectors = np.concatenate([vectors, np.zeros((count - limit, problem.size))])
@@ -48,7 +46,7 @@ def decompose(
     if nulls := int(np.count_nonzero(values[sound:] == 0)):
         vectors[-nulls:] = random_rows(nulls, d, 0)  # they are any directions that are left
     orthonormalize(vectors, sound)
-    return Eigenpairs(values, vectors), rest, name
+    return Eigenpairs(values, vectors, pairs.rest), name
 
 
 def _solve(

@@ -35,7 +35,6 @@ def cost(problem: Problem) -> float:
 
 
 def solve(problem: Problem) -> Eigenpairs:
-    """If small values had to be refined, all the values come back, with the wanted vectors."""
     matrix = problem.operand.square(problem.transposed)
     pairs = _eigenpairs(problem, matrix)
     count, top = problem.count(pairs.values), max(float(pairs.values[0]), 0.0)
@@ -51,7 +50,9 @@ def solve(problem: Problem) -> Eigenpairs:
     tail = rayleigh_ritz(problem, pairs.vectors[sound:], top)
     pairs.vectors[sound:] = tail.vectors
     values = np.minimum.accumulate(np.concatenate([pairs.values[:sound], tail.values]))
-    return Eigenpairs(values, pairs.vectors[: problem.count(values)])
+    count = problem.count(values)
+    rest = float(np.maximum(values[count:], 0).sum())
+    return Eigenpairs(values[:count], pairs.vectors[:count], rest)
 
 
 def _eigenpairs(problem: Problem, matrix: Doubles) -> Eigenpairs:

@@ -31,6 +31,7 @@ class Level:
         self.problem, self._matrix = problem, matrix
         self._diagonal = None if matrix is None else float(matrix.diagonal().max())
         self.found = found or Eigenpairs(np.empty(0), np.empty((0, problem.size)))
+        self._found_top = float(found.values.max()) if found else 0.0
         self.room = problem.size - len(self.found.values)
 
     def apply(self, rows: Doubles) -> Doubles:
@@ -45,13 +46,13 @@ class Level:
         return max(1, self.problem.count(np.concatenate([earlier, values])) - len(earlier))
 
     def _top(self, values: Doubles) -> float:
-        return max(float(values[0]), float(self.found.values.max(initial=0)))
+        return max(float(values[0]), self._found_top)
 
     def noise(self, values: Doubles) -> float:
         """Return the least residual that `apply` can show."""
         top = self._top(values)
         own = self.problem.noise((top * max(values[0], 0)) ** 0.5, self._diagonal)
-        return max(own, float(self.problem.slack(0, top)) / 2)
+        return max(own, self.problem.least_slack(top) / 2)
 
     def resolves(self, values: Doubles) -> bool:
         """Whether the last of `values` stands clear of the rounding error."""
@@ -95,7 +96,10 @@ def solve_by_levels(
             if problem.operand.is_rough:
                 raise NeedsCare
             pairs = pairs.first(sound_count(pairs.values))
-        found = Eigenpairs(*map(np.concatenate, zip(level.found, pairs, strict=True)))
+        found = Eigenpairs(
+            np.concatenate([level.found.values, pairs.values]),
+            np.concatenate([level.found.vectors, pairs.vectors]),
+        )
         if finished:
             pairs = rayleigh_ritz(problem, found.vectors)
             return pairs.first(problem.count(pairs.values))

@@ -31,10 +31,14 @@ def share_to_exceed(fraction: float, dtype: np.dtype[Any]) -> float:
 
 
 class Eigenpairs(NamedTuple):
-    """Squared singular values, largest first, and their vectors as rows."""
+    """Squared singular values, largest first, and their vectors as rows.
+
+    `rest` is the sum of all the other values, if the solver had to find those too.
+    """
 
     values: Doubles
     vectors: Doubles
+    rest: float | None = None
 
     def first(self, count: int) -> "Eigenpairs":
         return Eigenpairs(self.values[:count], self.vectors[:count])
@@ -83,6 +87,10 @@ class Problem:
         singular = np.sqrt(np.maximum(values, 0))
         error = relative * singular + absolute * sqrt(top)
         return error * np.maximum(singular, error / 2)
+
+    def least_slack(self, top: float) -> float:
+        """Return the `slack` of an eigenvalue of 0."""
+        return self.tolerance.absolute**2 * top / 2
 
     def noise(self, top: float, diagonal: float | None = None) -> float:
         """Estimate the rounding error in AᵀA, given its largest eigenvalue and diagonal entry."""

@@ -21,18 +21,18 @@ def rayleigh_ritz(problem: Problem, vectors: Doubles, top: float = 0.0) -> Eigen
     eigenvalue, if that is not among them.
     """
     products = problem.operand.projected_square(vectors, problem.transposed)
-    if products.trace() <= problem.slack(0, top) / 2:
+    if products.trace() <= problem.least_slack(top) / 2:
         return Eigenpairs(np.zeros(len(vectors)), vectors)
     values, rotation = all_eigenpairs(products)
     top, first = max(top, values[0]), 0
     while True:
         noise = 16 * EPSILON[FLOAT64] * values[first]
-        first += max(1, count_sound(values[first:], noise, problem.slack(0, top)))
+        first += max(1, count_sound(values[first:], noise, problem.least_slack(top)))
         if first == len(values):
             break
         tail = rotation[first:]
         smaller = inner(inner(tail, products), tail)
-        if smaller.trace() <= problem.slack(0, top) / 2:
+        if smaller.trace() <= problem.least_slack(top) / 2:
             values[first:] = 0
             break
         values[first:], turn = all_eigenpairs(smaller)
