@@ -3,6 +3,8 @@
 # It is the one-call counterpart of direct.py and refine.py in pcacore/_solvers, with their
 # thresholds worked out for float64.
 
+from libc.float cimport DBL_EPSILON
+from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from matrix cimport Matrix, plain, transposed
@@ -12,9 +14,8 @@ from symmetric cimport (
     LARGEST_ROTATED, Reduced, diagonalise, find_values, find_vectors, panel_width, reduce,
 )
 
-# A square resolves eigenvalues down to this share of its largest, with room to spare, and what
-# they leave of its trace down to the second.
-cdef double PLAIN_SHARE = 1e-6, PLAIN_REST = 1e-8
+# A square resolves what its leading eigenvalues leave down to this share of its trace.
+cdef double PLAIN_REST = 1e-8
 # The vectors of those over this share are accurate enough to build on.
 cdef double FIRM_SHARE = 1e-5
 # Eigenvalues under this share of the largest are zero, as far as is promised. The error in a vector
@@ -79,7 +80,8 @@ cdef bint is_resolved(const Spectrum* pairs, Py_ssize_t first, double trace) noe
     """Whether what is wanted stands clear of the rounding in a square led by value `first`."""
     if pairs.count < pairs.rank and not pairs.left_over >= PLAIN_REST * trace:
         return False
-    return pairs.values[pairs.count - 1] > PLAIN_SHARE * pairs.values[first]
+    cdef double noise = DBL_EPSILON * (16 + min(sqrt(pairs.matrix.rows) / 20, 48.0))
+    return 1e-8 * pairs.values[pairs.count - 1] > noise * pairs.values[first]
 
 
 cdef int refine(Spectrum* pairs) except -1 nogil:
@@ -88,6 +90,7 @@ cdef int refine(Spectrum* pairs) except -1 nogil:
     cdef double* values = pairs.values
     cdef double trace = pairs.total, least
     cdef Matrix tail
+    cdef Reduced form
     while not is_resolved(pairs, first, trace):
         least = values[first] * max(FIRM_SHARE, SOUND_SHARE * values[first] / values[0])
         first += 1
@@ -106,7 +109,8 @@ cdef int refine(Spectrum* pairs) except -1 nogil:
             memset(values + first, 0, rest * 8)
             pairs.left_over = total_of(values + pairs.count, size - pairs.count)
             break
-        if not diagonalise(pairs.square, rest, trace, values + first, pairs.rotation, pairs.work):
+        form = reduce(pairs.square, rest, trace, pairs.work)
+        if not diagonalise(&form, 0, values + first, pairs.rotation):
             return False
         combine_rows(&tail, pairs.rotation, rest, pairs.square)
         memcpy(pairs.vectors + first * size, pairs.square, rest * size * 8)
@@ -124,8 +128,8 @@ cdef int find_spectrum(Spectrum* pairs) except -1 nogil:
     pairs.total, pairs.passes = trace_of(pairs.square, size), 0
     if not pairs.total < 1e100:
         return False
+    form = reduce(pairs.square, size, pairs.total, pairs.work)
     if size > LARGEST_ROTATED:
-        form = reduce(pairs.square, size, pairs.total, pairs.work)
         while known < pairs.count and not count_share(pairs, known):
             stop = min(known + panel_width(), pairs.count)
             find_values(&form, known, stop, pairs.values)
@@ -135,7 +139,7 @@ cdef int find_spectrum(Spectrum* pairs) except -1 nogil:
         if is_resolved(pairs, 0, pairs.total):
             if find_vectors(&form, pairs.values, pairs.count, pairs.vectors):
                 return True
-    if not diagonalise(pairs.square, size, pairs.total, pairs.values, pairs.vectors, pairs.work):
+    if not diagonalise(&form, known, pairs.values, pairs.vectors):
         return False
     count_share(pairs, size)
     pairs.left_over = total_of(pairs.values + pairs.count, size - pairs.count)

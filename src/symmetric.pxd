@@ -224,13 +224,12 @@ cdef inline bint rotate_all(const Reduced* form, double* values, double* vectors
 
 
 cdef inline bint diagonalise(
-    const double* matrix, Py_ssize_t size, double scale, double* values, double* vectors,
-    double* work,
+    const Reduced* form, Py_ssize_t known, double* values, double* vectors
 ) noexcept nogil:
-    """Find all eigenpairs, largest first, of a matrix of about `scale`. False if that fails."""
-    cdef Reduced form = reduce(matrix, size, scale, work)
+    """Find all eigenpairs, largest first, given the first `known` values. False if that fails."""
+    cdef Py_ssize_t size = form.band.size
     if size > LARGEST_ROTATED:
-        find_values(&form, 0, size, values)
-        if find_vectors(&form, values, size, vectors):
+        find_values(form, known, size, values)
+        if find_vectors(form, values, size, vectors):
             return True
-    return rotate_all(&form, values, vectors)
+    return rotate_all(form, values, vectors)

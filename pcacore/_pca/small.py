@@ -4,7 +4,7 @@ import numpy as np
 
 from pcacore import _kernels, _pool
 from pcacore._checks import result_type
-from pcacore._linalg.products import READ_COST, multiply_add_cost, square_cost
+from pcacore._linalg.products import READ_COST, multiply_add_cost, normal_cost, square_cost
 from pcacore._operands.base import suits_single
 from pcacore._operands.moments import Columns
 from pcacore._pca.options import Options
@@ -13,8 +13,9 @@ from pcacore._solvers.problem import share_to_exceed
 from pcacore._types import Array, Doubles
 
 # What Python's overhead adds to a fit that does not take the one-call kernel.
-_FIXED_COST, _COLUMN_COST, _THREADING_COST = 4e6, 600, 1e7
+_FIXED_COST, _COLUMN_COST, _THREADING_COST = 4e6, 600, 4e6
 _SURELY_SMALL, _MOST_SMALL_SIDE, _MOST_SMALL_COST = 2**18, 300, 2e8
+_FEWEST_PASSES = 6
 
 
 def solve_if_small(
@@ -49,7 +50,7 @@ def solve_if_small(
 
 
 def _is_quicker_in_one_call(array: Array, count: int, unweighted: bool) -> bool:
-    """Whether threads and narrower arithmetic would save less than the overhead of using them."""
+    """Whether threads, narrower arithmetic and Krylov passes save less than their overhead."""
     (n, d), side = array.shape, min(array.shape)
     squaring, rest = square_cost(side, max(n, d), "d"), n * d * (READ_COST + count) if n < d else 0
     if side > _MOST_SMALL_SIDE or squaring + rest > _MOST_SMALL_COST:
@@ -57,6 +58,7 @@ def _is_quicker_in_one_call(array: Array, count: int, unweighted: bool) -> bool:
     narrow = "b" if array.itemsize == 1 and unweighted else "d"
     narrow = "f" if suits_single(array.shape, result_type(array)) else narrow
     threads = _pool.thread_count()
-    general = (squaring * multiply_add_cost(narrow) + rest) / threads
+    passes = (count + _FEWEST_PASSES) * normal_cost(n, d, 4, "f" if narrow == "f" else "d")
+    general = min(squaring * multiply_add_cost(narrow) + rest, passes) / threads
     overhead = _FIXED_COST + _COLUMN_COST * d + _THREADING_COST * (threads > 1)
     return bool(squaring + rest < general + overhead)
