@@ -30,7 +30,8 @@ _LONGEST_STEP = 5e8
 # worth it for tasks this many times the smallest.
 TASKS_PER_THREAD, _SPARE_TASK = 4, 4
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _limit: ContextVar[int | None] = ContextVar("pcacore_threads", default=None)
 
 
