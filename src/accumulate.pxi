@@ -3,7 +3,7 @@
 cimport cython
 from libc.string cimport memset
 
-from lookahead cimport Lookahead, look_ahead, share_among, share_with
+from lookahead cimport Lookahead, look_ahead, share_quickly, share_with
 from matrix cimport Matrix, is_plain, read, reads_by_row, transposed
 from rows cimport add_rows, dots, squared_length
 from scratch cimport Scratch, release, reserve, take
@@ -130,8 +130,7 @@ cdef inline void add_panels(
             tall = rows - rows % (2 * TILE_ROWS) if width == 1 and few_sums else 0
             for group from 0 <= group < tall by 2 * TILE_ROWS:
                 tile.left = left + group * tile.left_row + step * tile.left_step
-                share_among(plan, tile, 2)
-                tile.pace *= 2
+                share_quickly(plan, tile, 2)
                 add_fixed_tile(
                     tile, <OneTallStrip*>NULL, kind, totals + group * pitch + strip * per_strip,
                     pitch,

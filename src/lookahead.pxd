@@ -51,6 +51,12 @@ cdef inline void share_with(Lookahead* plan, Tile* tile) noexcept nogil:
     share_among(plan, tile, 1)
 
 
+cdef inline void share_quickly(Lookahead* plan, Tile* tile, Py_ssize_t times) noexcept nogil:
+    """Give a longer stretch to a tile whose steps do several times the work."""
+    share_among(plan, tile, times)
+    tile.pace *= times
+
+
 cdef inline void share_among(Lookahead* plan, Tile* tile, Py_ssize_t tiles) noexcept nogil:
     tile.ahead, tile.pace = plan.line + plan.done, plan.pace
     plan.done += plan.pace * tile.steps * tiles

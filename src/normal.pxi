@@ -10,7 +10,7 @@
 
 from libc.string cimport memset
 
-from lookahead cimport Lookahead, look_ahead, share_with
+from lookahead cimport Lookahead, look_ahead, share_quickly
 from matrix cimport Matrix, is_plain, read, reads_by_row, transposed
 from scratch cimport Scratch, odd_lines, release, reserve, take
 from simd cimport STRIP_BYTES, TILE_STRIPS, ceil_div, f32v, f64v, lanes, real, realv, round_up
@@ -45,7 +45,8 @@ cdef void add_line_dots(
                     tile.ahead = <size_t>tile.right + 2 * DOT_LINES * lines.pitch
                     tile.pace, tile.left_step = sizeof(realv), lines.pitch
                 else:
-                    share_with(plan, &tile)
+                    share_quickly(plan, &tile, 2 * DOT_LINES // 3)
+                    tile.left_step = tile.pace // DOT_LINES
                 add_dot_tile(&tile, lines.count - line, kind, totals + 4 * (four * padded + line))
 
 
@@ -68,7 +69,7 @@ cdef void add_line_combinations(
                 if plan == NULL:
                     tile.ahead, tile.pace = <size_t>tile.right + stride * lines.pitch, lines.pitch
                 else:
-                    share_with(plan, &tile)
+                    share_quickly(plan, &tile, 2)
                 add_fixed_tile(
                     &tile, <FourRows*>NULL, kind, totals + 4 * four * lines.length + place,
                     lines.length,
@@ -143,7 +144,7 @@ cdef int add_normal_rows(
         if by_row:
             next_rows = look_ahead(
                 matrix, some.stop, min(height, rows.stop - some.stop), 0, matrix.columns,
-                2 * fours * height * width // panel,
+                4 * fours * height * width // panel,
             )
             add_line_dots(&lines, given, fours, lane_kind, scores, &next_rows)
             narrow(scores, count * height, weights)
