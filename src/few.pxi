@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 from matrix cimport Matrix, is_plain, read, reads_by_row, transposed
 from rows cimport LONGEST_SUM, add_rows, dots
 from scratch cimport Scratch, release, reserve, take
-from simd cimport f64v, real
+from simd cimport TILE_ROWS, f64v, real
 
 cdef enum:
     FEW_ROWS = 1024        # at a time
@@ -49,6 +49,13 @@ cdef void add_dots(
                 lines = block
                 read(left, row, count, at, steps, block, steps)
                 memset(block + count * steps, 0, sizeof(f64v))
+            if count < min(right.count, <Py_ssize_t>TILE_ROWS):  # the vectors fill a group better
+                for i in range(count):
+                    vector = <const real*>right.rows + at
+                    dots(lines + i * pitch, vector, depth, right.count, steps, found)
+                    for j in range(right.count):
+                        totals[j * FEW_ROWS + row - rows.start + i] += found[j]
+                continue
             for j in range(right.count):
                 vector = <const real*>right.rows + j * depth + at
                 if overrun:

@@ -294,16 +294,20 @@ cdef inline void weigh(
 ) noexcept nogil:
     """A sample of no weight becomes zeros, even if it overflowed in the frame."""
     cdef Py_ssize_t i, j
-    cdef working root
+    cdef const double* roots = matrix.roots
+    cdef working root, value
     for i in range(rows):
         if matrix.features_are_rows:
             for j in range(columns):
-                root = <working>matrix.roots[column + j]
-                block[i * pitch + j] = block[i * pitch + j] * root if root else 0
-        else:
-            root = <working>matrix.roots[row + i]
+                root = <working>roots[column + j]
+                value = block[i * pitch + j] * root
+                block[i * pitch + j] = value if root else 0
+        elif <working>roots[row + i]:
+            root = <working>roots[row + i]
             for j in range(columns):
-                block[i * pitch + j] = block[i * pitch + j] * root if root else 0
+                block[i * pitch + j] *= root
+        else:
+            memset(block + i * pitch, 0, columns * sizeof(working))
 
 
 cdef inline void read(

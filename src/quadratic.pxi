@@ -13,7 +13,7 @@ from simd cimport (
     STRIP_BYTES, TILE_ROWS, TILE_STRIPS, add_widened, ceil_div, clear, f32v, f64_splat,
     f64_transpose, f64v, lane, lanes, real, realv, round_up,
 )
-from strips cimport Strips, pack, strip_rows, strips_for
+from strips cimport Strips, add_row_sums, pack, strip_rows, strips_for
 from tile cimport Tile
 
 from numpy import zeros
@@ -162,9 +162,14 @@ cdef Py_ssize_t evaluate_short_rows(
     height = min(height, MOST_ROWS // panel * panel, round_up(rows.stop - rows.start, panel))
     cdef Py_ssize_t size = round_up(axes.count, TILE_ROWS) * height * 8
     cdef Tile tile = Tile(NULL, sizeof(real), STRIP_BYTES, NULL, 0, 0, 0, 0, 0)
+    # So few axes would leave most of a tile empty, and go one at a time.
+    cdef Py_ssize_t few = axes.count if 4 * axes.count <= TILE_ROWS else 0
+    cdef double[2 * LONGEST_IN_LANES] weights
     cdef Sums sums
     cdef Lookahead next_rows
     cdef Scratch scratch
+    for j in range(few * left.columns):
+        weights[j] = (<const real*>axes.rows)[j]
     reserve(&scratch, size + height // width * run.stride)
     cdef double* scores = <double*>memset(take(&scratch, size), 0, size)
     run.data = <char*>take(&scratch, 0)
@@ -177,7 +182,9 @@ cdef Py_ssize_t evaluate_short_rows(
             ceil_div(axes.count, TILE_ROWS) * height // panel * left.columns,
         )
         memset(scores, 0, axes.count * height * 8)
-        for j from 0 <= j < axes.count by width:
+        for j in range(few):
+            add_row_sums(&run, lane_kind, &weights[j * left.columns], scores + j * height)
+        for j from few <= j < axes.count by width:
             add_panels(
                 &tile, axes.strips.data + j // width * axes.strips.stride,
                 min(width, axes.count - j), &run, 0, left.columns, lane_kind, scores + j * height,

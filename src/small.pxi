@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 
 from matrix cimport Matrix, describe, read, transposed
 from orthonormal cimport complete, orthonormalise
-from rows cimport dot, fix_sign, rescale, total_of
+from rows cimport dot, fix_sign, largest_magnitude, rescale, total_of
 from scratch cimport Scratch, release, reserve, take
 from symmetric cimport work_items
 
@@ -34,8 +34,10 @@ cdef void start_frame(Small* fit, double* sums) noexcept nogil:
     cdef Matrix sample = fit.matrix
     cdef Py_ssize_t n = sample.rows, d = sample.columns, heaviest = 0, i
     cdef double* frame = fit.frame
-    for i in range(n if sample.roots != NULL else 0):
-        heaviest = i if sample.roots[i] > sample.roots[heaviest] else heaviest
+    if sample.roots != NULL:
+        most = largest_magnitude(sample.roots, n)
+        while sample.roots[heaviest] < most:
+            heaviest += 1
     sample.roots = NULL
     read(&sample, heaviest, 1, 0, d, frame, 0)
     for i in range(d):

@@ -40,6 +40,16 @@ def test_products_with_either_factor_packed():
         assert_array_equal(mapping.apply(array)[0], A @ B.T + base)
 
 
+def test_squares_of_the_shorter_side():
+    rng = np.random.default_rng(0)
+    for array, frame, working, A, _ in problems(120):
+        tall, roots = len(A) > A.shape[1], rng.integers(0, 3, len(A)) * 1.0
+        square, sums = products.square(_kernels.products.Reader(array, frame, working, tall, roots))
+        M = A.T * roots if tall else A * roots[:, None]
+        assert_array_equal(square, M @ M.T)
+        assert_array_equal(sums, M @ roots if tall else M.sum(axis=1))
+
+
 def test_normal_products_on_either_side():
     for array, frame, _, A, B in problems(120):
         frame, V = None if frame is None else frame.astype(float), B[:9]
