@@ -1,7 +1,7 @@
 # Orthonormal rows and their signs.
 
 from orthonormal cimport orthonormalise, scramble, to_unit_length
-from rows cimport fix_sign, project_out
+from rows cimport fix_sign, project_out, total_of
 
 
 def fill_at_random(double[:, ::1] rows, Py_ssize_t salt):
@@ -28,6 +28,17 @@ def gram_schmidt(double[:, ::1] rows, double[::1] lengths):
             row = &rows[i, 0]
             project_out(row, &rows[0, 0], i, size)
             lengths[i] = to_unit_length(row, size)
+
+
+def centre_rows(double[:, ::1] rows):
+    """Remove each row's part along the vector of ones."""
+    cdef Py_ssize_t size = rows.shape[1], i, j
+    cdef double mean
+    with nogil:
+        for i in range(rows.shape[0]):
+            mean = total_of(&rows[i, 0], size) / size
+            for j in range(size):
+                rows[i, j] -= mean
 
 
 def fix_signs(double[:, ::1] rows, double tie):

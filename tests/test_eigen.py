@@ -171,6 +171,14 @@ def test_orthonormalize_agrees_with_qr(rng):
     assert_allclose(rows, (Q * np.sign(R.diagonal())).T, rtol=0, atol=rounding(201))
 
 
+@given(lengths(), lengths(), seeds)
+def test_centre_rows(count, size, seed):
+    rows = np.random.default_rng(seed).integers(-9, 9, (count, size)).astype(float)
+    expected = rows - rows.mean(axis=1, keepdims=True)
+    _kernels.spectral.centre_rows(rows)
+    assert_array_equal(rows, expected)
+
+
 @given(lengths(), lengths(), st.sampled_from([0.0, 1e-9, 0.3]), st.booleans(), seeds)
 def test_fix_signs(count, size, tie, nearly_tied, seed):
     rng = np.random.default_rng(seed)

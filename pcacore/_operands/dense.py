@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pcacore import _pool
+from pcacore import _kernels, _pool
 from pcacore._cached import cached_property
 from pcacore._checks import FLOAT64, result_type
 from pcacore._linalg import products
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # A mean within this many standard deviations of zero may be subtracted after multiplying.
 _MOST_LATE_CENTRING = 4
-_SMALLEST_WORTH_A_GUESS = 200
+_SHORTEST_WORTH_A_GUESS, _LEAST_WORTH_A_GUESS = 100, 3e7
 _BLOCK_ITEMS = 2**19
 
 
@@ -68,8 +68,7 @@ class DenseOperand(Operand):
             result = products.normal(raw, vectors)
             products.subtract_combination(result, n * products.inner(vectors, mean), mean)
         elif self.center:
-            result = products.normal(raw, vectors - vectors.mean(axis=1, keepdims=True))
-            result -= result.mean(axis=1, keepdims=True)
+            result = _centred(products.normal(raw, _centred(vectors.copy())))
         else:
             result = products.normal(raw, vectors)
         return result
@@ -106,18 +105,19 @@ class DenseOperand(Operand):
         return products.normal_cost(*self.shape, count, self.working)
 
     def decay(self) -> float:
-        return self._sampled_decay if min(self.shape) >= _SMALLEST_WORTH_A_GUESS else USUAL_DECAY
+        (n, d), side = self.shape, min(self.shape)
+        if side < _SHORTEST_WORTH_A_GUESS or n * d * side < _LEAST_WORTH_A_GUESS:
+            return USUAL_DECAY
+        return self._sampled_decay
 
     @cached_property
     def _sampled_decay(self) -> float:
         sample = self._array[:: self.shape[0] // 24][:24]
         with np.errstate(all="ignore"):
             gram = products.square(products.read_in(sample, frame_at(sample[0], self.shape[1])))[0]
-            gram -= gram.mean(axis=0)
-            gram -= gram.mean(axis=1, keepdims=True)
-        if not gram.trace() < 1e300:
-            return USUAL_DECAY
-        values = all_eigenpairs(gram)[0]
+            if not gram.trace() < 1e300:
+                return USUAL_DECAY
+        values = all_eigenpairs(_centred(_centred(gram).T.copy()))[0]
         if not values[11] > 1e-14 * values[0]:
             return USUAL_DECAY
         if values[0] < 1.7 * values[11]:
@@ -138,3 +138,8 @@ class DenseOperand(Operand):
     def _reader(self, transposed: bool) -> Reader:
         frame = self.columns.frame  # finding it may change the working type
         return products.read_in(self._array, frame, self.working, transposed, self.roots)
+
+
+def _centred(rows: Doubles) -> Doubles:
+    _kernels.spectral.centre_rows(rows)
+    return rows

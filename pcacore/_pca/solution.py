@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pcacore import _kernels
+from pcacore import _kernels, _pool
 from pcacore._checks import FLOAT64
 from pcacore._machine import require_memory
 from pcacore._operands.base import Operand
@@ -48,7 +48,8 @@ def solve_data(
             squares = squares[weights > 0] * weights[weights > 0]
         return float(squares.sum())
 
-    return solve(operand, *wanted, options.solver, measure)
+    with _pool.threads(_pool.thread_count()):  # or each pass would ask the system again
+        return solve(operand, *wanted, options.solver, measure)
 
 
 def solve(
