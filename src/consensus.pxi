@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from rows cimport dot, largest_magnitude, rescale
 from scratch cimport CACHE_LINE, Scratch, release, reserve, take
-from simd cimport f64_splat, f64v, lane_sum, prefetch, round_up
+from simd cimport f64_splat, f64_transpose, f64v, lane_sum, prefetch, round_up
 
 from numpy import empty
 
@@ -63,6 +63,24 @@ cdef void add_group(
             for j in range(m):
                 value += point[j] * scaled[j * m + k]
             total[i * m + k] = value
+
+
+cdef void add_lane_sums(
+    const f64v* vectors, Py_ssize_t size, double factor, double* out
+) noexcept nogil:
+    """Transposing sums a square of lanes at once, which matters if there are few shapes."""
+    cdef Py_ssize_t whole = size - size % lane_count(), i
+    cdef f64v[8] square
+    cdef int lane
+    for i from 0 <= i < whole by lane_count():
+        for lane in range(lane_count()):
+            square[lane] = vectors[i + lane]
+        f64_transpose(square)
+        for lane in range(1, lane_count()):
+            square[0] += square[lane]
+        (<f64v*>(out + i))[0] += square[0] * f64_splat(factor)
+    for i in range(whole, size):
+        out[i] += lane_sum(vectors[i]) * factor
 
 
 @cython.final
@@ -126,8 +144,7 @@ cdef class Centred:
                     add_group(points, count, p, targets, scale, reflect, <Plane*>NULL, sums)
                 else:
                     add_group(points, count, p, targets, scale, reflect, <Volume*>NULL, sums)
-            for i in range(p * m):
-                (&total[0, 0])[i] += lane_sum(sums[i]) * share
+            add_lane_sums(sums, p * m, share, &total[0, 0])
         release(&scratch)
 
 
