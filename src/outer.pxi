@@ -77,6 +77,28 @@ def add_moments(
     release(&scratch)
 
 
+def expand_squares(
+    Lines lines not None, const double[:, ::1] factors, double[:, ::1] out, Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """Set a line's row of `out` to Σ (a x)² and Σ b a x. Each index has `factors` a and b."""
+    cdef Compressed matrix = lines.matrix
+    cdef Py_ssize_t line, at, across
+    cdef double value, squares, crossed
+    cdef const double* none = NULL
+    cdef Window window
+    window.stop = 0
+    with nogil:
+        for line in range(start, stop):
+            squares = crossed = 0
+            for at in range(item(matrix.starts, line), item(matrix.starts, line + 1)):
+                across = item(matrix.indices, at)
+                value = values_at(&matrix, &window, at, 1, none)[0] * factors[across, 0]
+                squares += value * value
+                crossed += value * factors[across, 1]
+            out[line, 0], out[line, 1] = squares, crossed
+
+
 cdef inline void move_row(double* partial, double* total, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(size):

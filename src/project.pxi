@@ -2,7 +2,8 @@
 #
 # Unlike a sweep, this takes any number of vectors in one pass, so a row's results are written
 # together and once. A row of the table is read in whole vectors, and the lanes past its end, which
-# hold the next row, are dropped.
+# hold the next row, are dropped. If the matrix's lines are columns, each is spread over the sums of
+# a block of rows.
 
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
@@ -243,25 +244,3 @@ def project(
         else:
             finite = project_as(&job, by_rows, <const double*>&table[0], <f64v*>NULL)
     return finite
-
-
-def expand_squares(
-    Lines lines not None, const double[:, ::1] factors, double[:, ::1] out, Py_ssize_t start,
-    Py_ssize_t stop,
-):
-    """Set a line's row of `out` to Σ (a x)² and Σ b a x. Each index has `factors` a and b."""
-    cdef Compressed matrix = lines.matrix
-    cdef Py_ssize_t line, at, across
-    cdef double value, squares, crossed
-    cdef const double* none = NULL
-    cdef Window window
-    window.stop = 0
-    with nogil:
-        for line in range(start, stop):
-            squares = crossed = 0
-            for at in range(item(matrix.starts, line), item(matrix.starts, line + 1)):
-                across = item(matrix.indices, at)
-                value = values_at(&matrix, &window, at, 1, none)[0] * factors[across, 0]
-                squares += value * value
-                crossed += value * factors[across, 1]
-            out[line, 0], out[line, 1] = squares, crossed

@@ -14,7 +14,7 @@ import pcacore
 from pcacore import PCA, _kernels
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.sparse import FramedSparse
-from pcacore._linalg.sparse_rows import SparseProjection
+from pcacore._linalg.sparse_scores import SparseProjection
 from pcacore._operands.sparse import SparseOperand
 from reference import ExactPCA, assert_follows_sign_rule, assert_meets_promise, assert_same_methods
 from strategies import counts, lengths, options, seeds, sparse_matrices, stored_sparsely

@@ -10,7 +10,7 @@ from pcacore._cached import cached_property
 from pcacore._checks import explain_non_finite
 from pcacore._linalg import products
 from pcacore._linalg.compressed import Compressed
-from pcacore._linalg.sparse_rows import SparseProjection
+from pcacore._linalg.sparse_scores import SparseProjection
 from pcacore._machine import require_memory
 from pcacore._types import Array, Doubles
 

@@ -1,8 +1,4 @@
-"""Scores and residuals of users' sparse rows, along fixed axes.
-
-Laying the axes out costs more than multiplying a few thousand rows, so it is kept between calls.
-It depends on which columns are centred as dense, and those seldom change.
-"""
+"""Residuals of users' sparse rows from fixed axes, without making the rows dense."""
 
 from functools import partial
 from typing import NamedTuple
@@ -14,70 +10,18 @@ from pcacore._linalg import products
 from pcacore._linalg.basis import squared_lengths
 from pcacore._linalg.compressed import Compressed
 from pcacore._linalg.frame import SCALE, centre_of
-from pcacore._linalg.sparse import column_factors, panel_width
 from pcacore._linalg.sparse_costs import row_cost
+from pcacore._linalg.sparse_scores import SparseProjection, Table
 from pcacore._types import Array, Doubles
 
 # A column with this share of its direction inside the subspace would cancel in most rows.
 _DOMINANT_SHARE = 0.5
-# Finding a range of rows in a column is cheap beside this many of its entries.
-_LEAST_RUN = 16
-
-
-class _Table:
-    """Vectors laid out to multiply sparse rows in `frame`, leaving out the columns `full`."""
-
-    def __init__(
-        self, vectors: Array, frame: Doubles | None, full: Array, base: Doubles | float = 0.0
-    ) -> None:
-        self.full, self._working = full, vectors.dtype.char
-        spacious = np.zeros(vectors.size + panel_width(self._working), vectors.dtype)
-        table, self._bytes = spacious[: vectors.size].reshape(vectors.T.shape), spacious.view("B")
-        table[:], self._base = vectors.T, np.zeros(len(vectors)) + base
-        self._passes = (1 + len(vectors) / panel_width(self._working)) / 2
-        if frame is not None:
-            scales, shifts = column_factors(frame, full)
-            table *= scales[:, None]
-            self._base -= products.inner(vectors, shifts[None])[:, 0]
-
-    def multiply(self, out: Array, rows: Compressed) -> bool:
-        """Set `out`, which is contiguous, to the base plus the products. Return if it is finite."""
-        job = rows.lines, rows.by_rows, self._working, self._bytes, self._base, out.view("B")
-        work, n = partial(_kernels.sparse.project, *job), len(out)
-        # Every range of rows searches every column, so short columns allow few ranges.
-        unit = 16 if rows.by_rows else -(-n // max(2, int(rows.line_entries) // _LEAST_RUN))
-        return all(_pool.map_ranges(work, n, row_cost(rows) * self._passes, unit))
 
 
 def _centred(matrix: Compressed, frame: Doubles, columns: Array) -> Doubles:
     block = np.empty((len(matrix), len(columns)))
     products.read_in(matrix.dense_columns(columns), frame.take(columns, axis=1)).read(0, block)
     return block
-
-
-class SparseProjection:
-    """Maps rows, read in `frame` if there is one, to `base` plus their products with `vectors`."""
-
-    def __init__(self, vectors: Array, frame: Array | None, base: Doubles | float = 0.0) -> None:
-        self._vectors, self._base = vectors, base
-        self._frame = None if frame is None else frame.astype(np.float64, copy=False)
-        self._kept: _Table | None = None
-
-    def score(self, out: Array, matrix: Compressed, far: Array) -> bool:
-        """Fill `out`, and return whether it is finite. The columns `far` are centred as dense."""
-        vectors, frame, table = self._vectors, self._frame, self._kept
-        if frame is None:
-            table = self._kept = table or _Table(vectors, None, far[:0], self._base)
-            return table.multiply(out, matrix)
-        full = matrix.filled_among(far)
-        with np.errstate(over="ignore", invalid="ignore"):
-            if table is None or not np.array_equal(table.full, full):
-                table = self._kept = _Table(vectors, frame, full, self._base)
-            table.multiply(out, matrix)
-            if len(full):
-                dense = products.read_in(matrix.dense_columns(full), frame.take(full, axis=1))
-                out += products.multiply(dense, products.read(vectors[:, full]))
-        return bool(np.isfinite(out).all())
 
 
 class Expansion(NamedTuple):
@@ -125,8 +69,8 @@ class _Layout:
         self._direct_units, rest[direct] = rest[direct], 0
         skewed, scales = axes * rest, frame[SCALE] * rest
         self._overlaps = products.inner(skewed, skewed)
-        self._axes = _Table(axes, frame, direct)
-        self._skewed = _Table(skewed * rest, frame, direct) if np.any(units != 1) else None
+        self._axes = Table(axes, frame, direct)
+        self._skewed = Table(skewed * rest, frame, direct) if np.any(units != 1) else None
         self._factors = np.column_stack([scales, centre_of(frame) * scales])
         self._mean_square = np.square(self._factors[:, 1]).sum()
 
