@@ -19,7 +19,8 @@ from common import Array, mean_and_spread, print_table
 
 import pcacore
 from pcacore.faces import GaborFaces, RBFNetwork
-from pcacore.faces._gaborfaces_blocks import LocalGabor, Reduction
+from pcacore.faces._local_gabor import LocalGabor
+from pcacore.faces._reduction import Reduction
 
 # The defaults were chosen on other splits, with seeds below 10.
 FIRST_SEED = 1000

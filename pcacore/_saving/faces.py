@@ -13,10 +13,11 @@ from pcacore.faces._eigenfaces import Eigenfaces
 from pcacore.faces._face_space import FaceSpace, Recipe, State
 from pcacore.faces._format import ImageFormat
 from pcacore.faces._gaborfaces import GaborFaces, GaborFit
-from pcacore.faces._gaborfaces_blocks import LocalGabor, Reduction
 from pcacore.faces._gallery import Gallery
+from pcacore.faces._local_gabor import LocalGabor
 from pcacore.faces._rbf import RBFNetwork
 from pcacore.faces._rbf_training import Layer, NetworkFit
+from pcacore.faces._reduction import Reduction
 from pcacore.faces._thresholds import Thresholds
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -278,7 +278,7 @@ class Eigenfaces(Fitting[State]):
         else:
             scores = [state.gallery.scores, state.space.pca.transform(as_rows(features))]
             gallery = Gallery(np.concatenate(scores), names, state.recipe.by_mean)
-            self._result = replace(state, gallery=gallery, enrolled=enrolled)
+            self._result = state._replace(gallery=gallery, enrolled=enrolled)
         return self
 
     def group_unknown(self, images: ArrayLike, min_size: int = 2) -> Array:

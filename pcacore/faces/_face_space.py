@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ def as_rows(stack: Array) -> Array:
     return stack.reshape(len(stack), stack.shape[1] * stack.shape[2])
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     """The parameters as they were at `fit`, which later probes and refits must follow."""
 
     format: ImageFormat
@@ -69,8 +68,7 @@ class FaceSpace:
         return self.calibrated
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     """All that is fitted. It is replaced whole, so a call that fails changes nothing."""
 
     recipe: Recipe

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from pcacore._checks import as_real, check_count, check_flag
+from pcacore._checks import as_real, check_choice, check_count, check_flag
 from pcacore._ica.rotation import FUNCTIONS
 from pcacore._machine import require_memory
 from pcacore._model import Fitting
 from pcacore._types import Array
 from pcacore.faces._format import ImageFormat, training_set
-from pcacore.faces._gaborfaces_blocks import LocalGabor, Reduction
 from pcacore.faces._labels import accuracy
+from pcacore.faces._local_gabor import LocalGabor
 from pcacore.faces._rbf import RBFNetwork
-from pcacore.faces._thresholds import score_threshold
+from pcacore.faces._reduction import Reduction
 from pcacore.image._gabor import GaborBank
 
 if TYPE_CHECKING:
@@ -191,8 +191,7 @@ class GaborFaces(Fitting[GaborFit]):
         if self.n_components is not None:
             check_count(self.n_components, "n_components")
         check_count(self.orientations, "orientations")
-        if self.response not in ("magnitude", "rectified"):
-            raise ValueError(f"response must be 'magnitude' or 'rectified', not {self.response!r}")
+        check_choice(self.response, "response", ("magnitude", "rectified"))
         if self.ica is not None and self.ica not in FUNCTIONS:
             raise ValueError(f"ica must be None or one of {FUNCTIONS}, not {self.ica!r}")
         for name in ("cut_first", "log", "whiten", "mirror"):
@@ -235,7 +234,13 @@ class GaborFaces(Fitting[GaborFit]):
 
     @property
     def score_threshold_(self) -> float:
-        return score_threshold(len(self.classes_))
+        if (people := len(self.classes_)) < 2:
+            raise ValueError(
+                "a GaborFaces model of one person scores every image alike, so it cannot tell "
+                "strangers; use Eigenfaces"
+            )
+        # Scores sum to about 1, so a stranger's best is higher among few people. Chosen on ORL.
+        return max(float(people**-0.5) + 0.2, 0.35)
 
     def _by_batches(self, images: ArrayLike, finish: Callable[[Array], Array]) -> Any:
         """Apply `finish` to the features of a few images at a time, and join its results."""
@@ -311,9 +316,7 @@ def _pair(value: Any, name: str) -> tuple[int, int]:
     pair = tuple(value) if np.iterable(value) else (value, value)
     if len(pair) != 2:
         raise ValueError(f"{name} must be a count, or two counts (down, across), not {value!r}")
-    for count in pair:
-        check_count(count, name)
-    return int(pair[0]), int(pair[1])
+    return check_count(pair[0], name), check_count(pair[1], name)
 
 
 def _per_pixel(frequencies: Sequence[float] | None, shape: tuple[int, int]) -> list[float]:

@@ -37,8 +37,6 @@ class Thresholds:
 
 def face_distances(pca: PCA, rows: Array) -> Array:
     """Return the Euclidean distance of each row from face space."""
-    if not len(rows):
-        return np.empty(0)
     distances: Array = np.sqrt(pca.reconstruction_error(rows).astype(np.float64) * rows.shape[1])
     return distances
 
@@ -73,17 +71,6 @@ def calibrate(rows: Array, gallery: Gallery, n_components: int) -> Thresholds:
         max(_bound(from_space, _FACE_DEVIATIONS), 1e-4 * float(contrast.max())),
         max(_bound(relative, _FACE_DEVIATIONS), 1.0),
     )
-
-
-def score_threshold(people: int) -> float:
-    """Return the least output of a network that names someone. Nothing is held out for it."""
-    if people < 2:
-        raise ValueError(
-            "a GaborFaces model of one person scores every image alike, so it cannot tell "
-            "strangers; use Eigenfaces"
-        )
-    # Scores sum to about 1, so a stranger's best is higher among few people. Chosen on ORL.
-    return max(float(people**-0.5) + 0.2, 0.35)
 
 
 def _bound(distances: Array, deviations: float) -> float:

@@ -1,7 +1,6 @@
 """The low band of the 2-D discrete wavelet transform."""
 
 import math
-import operator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pcacore import _kernels
-from pcacore._checks import refuse_non_finite, result_type
+from pcacore._checks import check_choice, check_count, refuse_non_finite, result_type
 from pcacore._machine import require_memory
 from pcacore._pool import TASKS_PER_THREAD, map_ranges, thread_count
 from pcacore._types import Array
@@ -151,13 +150,6 @@ class _Cascade:
         return finite
 
 
-def _integer(value: Any, name: str) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {value!r}") from None
-
-
 def _weights(wavelet: Any, dtype: np.dtype[Any]) -> Array:
     """Return a wavelet's low-pass filter, reversed. PyWavelets pads it to an even length."""
     import pywt
@@ -181,10 +173,9 @@ _named_weights = lru_cache(maxsize=None)(_weights)
 
 def _band_shapes(shape: tuple[int, ...], taps: int, level: int, mode: str) -> list[tuple[int, ...]]:
     """Return the shape of an image, and of its band at each level."""
-    if mode not in MODES:
-        raise ValueError(f"mode must be one of {', '.join(MODES)}, not {mode!r}")
-    if not 0 <= _integer(level, "level") <= _DEEPEST_LEVEL:
-        raise ValueError(f"level must be from 0 to {_DEEPEST_LEVEL}, not {level}")
+    check_choice(mode, "mode", MODES)
+    if check_count(level, "level", 0) > _DEEPEST_LEVEL:
+        raise ValueError(f"level must be at most {_DEEPEST_LEVEL}, not {level}")
     growth = 1 if mode == "periodization" else taps - 1
     shapes = [shape]
     for done in range(level):
