@@ -5,7 +5,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from rows cimport add_rows, dot, dots, fix_sign, largest_magnitude
 from scratch cimport Scratch, release, reserve, take
-from symmetric cimport diagonalise, work_items
+from symmetric cimport Reduced, diagonalise, reduce, work_items
 
 cdef double TIE = 1e-6
 
@@ -41,7 +41,8 @@ cdef int turn_to_axes(
             turned[i] = rows[j * p + i] * unit * weights[i] * unit
         dots(<const double*>turned, rows, p, m, p, square + j * m)
     unit = max(largest_magnitude(square, m * m), 1e-300)
-    if not diagonalise(square, m, unit, spreads, axes, axes + m * m):
+    cdef Reduced form = reduce(square, m, unit, axes + m * m)
+    if not diagonalise(&form, 0, spreads, axes):
         with gil:
             raise ArithmeticError("the principal axes of the mean shape could not be found")
     memset(turned, 0, m * p * 8)
