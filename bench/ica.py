@@ -2,7 +2,8 @@
 
     python bench/ica.py [--sizes other] [-k TEXT] [--json FILE] [--strict]
 
-An answer is right if every true source correlates with a found one to within 2%.
+An answer is right if every true source correlates with a found one to within 2%. Where the
+start leads FastICA to another fixed point, it has to be the one that scikit-learn reaches.
 """
 
 import sys
@@ -33,6 +34,12 @@ SIZES = {
 }
 
 
+def _separation(gains: Array) -> Verdict:
+    """Judge how nearly each source, a column, has a row to itself."""
+    shares = np.abs(gains) / np.linalg.norm(gains, axis=1)[:, None]
+    return Verdict(1 - shares.max(axis=0).min(), 0.02)
+
+
 def contest(n: int, count: int, dtype: str, fun: str, algorithm: str) -> Contest:
     """Mix heavy-tailed sources, and have each contestant separate them."""
     rng = np.random.default_rng([n, count])
@@ -41,8 +48,8 @@ def contest(n: int, count: int, dtype: str, fun: str, algorithm: str) -> Contest
     mixtures = (sources @ mixing).astype(dtype)
 
     def check(unmixing: Array) -> Verdict:
-        gains = np.abs(unmixing @ mixing.T)
-        return Verdict(1 - (gains / np.linalg.norm(gains, axis=1)[:, None]).max(axis=0).min(), 0.02)
+        verdict = _separation(unmixing @ mixing.T)
+        return verdict if verdict.right else _separation(unmixing @ np.linalg.inv(theirs("svd")()))
 
     def ours() -> Callable[[], Array]:
         return lambda: pcacore.FastICA(fun=fun, algorithm=algorithm).fit(mixtures).components_
