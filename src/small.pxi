@@ -52,6 +52,20 @@ cdef void start_frame(Small* fit, double* sums) noexcept nogil:
             frame[i] += sums[i] / sample.rows
 
 
+cdef bint is_constant(const Matrix* columns, Py_ssize_t j) noexcept nogil:
+    """Whether a column with no squares is zero in its frame, and has not just underflowed."""
+    cdef double[256] some
+    cdef Py_ssize_t at, count
+    if columns.kind != c"f" or columns.itemsize <= 4:
+        return True
+    for at in range(0, columns.columns, 256):
+        count = min(256, columns.columns - at)
+        read(columns, j, 1, at, count, &some[0], 0)
+        if largest_magnitude(some, count):
+            return False
+    return True
+
+
 cdef int measure(Small* fit, double* sums) except -1 nogil:
     """Move the frame to the mean and, for tall data, square it. False if that lost too much."""
     cdef Py_ssize_t n = fit.matrix.rows, d = fit.matrix.columns, i, j
@@ -61,7 +75,6 @@ cdef int measure(Small* fit, double* sums) except -1 nogil:
     cdef double freedom = fit.weight - 1, per_row = 1 / fit.weight, per_freedom = 1 / freedom
     cdef double most = MOST_IN_SUMS if n < d else MOST_CANCELLATION
     cdef double each = most if fit.standardize else MOST_IN_SUMS
-    cdef double least = 1e-100 if fit.standardize else 0
     cdef Matrix columns = transposed(&fit.matrix)
     cdef bint accurate = True
     if n < d:
@@ -76,7 +89,10 @@ cdef int measure(Small* fit, double* sums) except -1 nogil:
     for j in range(d):
         spreads[j] = sqrt(max(squares[j] - sums[j] * sums[j] * per_row, 0.0) * per_freedom)
     for j in range(d):
-        accurate &= (least <= squares[j]) & (squares[j] <= each * spreads[j] * spreads[j] * freedom)
+        accurate &= squares[j] <= each * spreads[j] * spreads[j] * freedom
+    for j in range(d if fit.standardize else 0):
+        if squares[j] < 1e-100:
+            accurate &= fit.center and squares[j] == 0 and is_constant(&columns, j)
     return accurate and 1e-100 < total_of(squares, d) < most * dot(spreads, spreads, d) * freedom
 
 
@@ -95,7 +111,7 @@ cdef void finish_frame(Small* fit) noexcept nogil:
         memset(offset, 0, d * 8)
     if fit.standardize:
         for j in range(d):
-            scale[j] = 1 / fit.deviations[j]
+            scale[j] = 1 / fit.deviations[j] if fit.deviations[j] else 1
             offset[j] *= scale[j]
         for i in range(tall):
             for j in range(d):

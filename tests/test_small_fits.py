@@ -27,7 +27,7 @@ def test_every_result_is_exact(X, center, standardize, weighted, seed, data):
     found = fit_small(X, count, weights=weights, center=center, standardize=standardize)
     rows = X if weights is None else np.repeat(X, weights, axis=0)
     exact, spreads = ExactPCA(rows, center=center, standardize=standardize), deviations(rows)
-    if not spreads.any() or (standardize and not spreads.any(axis=0).all()):
+    if not spreads.any() or (standardize and not center and not spreads.any(axis=0).all()):
         assert found is None
         return
     values, axes, frame, column_deviations, total, left_over, _ = found
@@ -65,7 +65,7 @@ def test_an_origin_far_from_the_mean_loses_nothing(rng):
 
 
 @pytest.mark.parametrize(
-    ("factor", "standardize"), [(np.nan, False), (np.inf, True), (1e200, False), (0, True)]
+    ("factor", "standardize"), [(np.nan, False), (np.inf, True), (1e200, False), (1e-200, True)]
 )
 @pytest.mark.parametrize("shape", [(20, 4), (4, 20)])
 def test_a_difficult_column_is_declined(rng, shape, factor, standardize):

@@ -102,7 +102,9 @@ class DenseOperand(Operand):
         return products.square_cost(size, depth, working)
 
     def normal_cost(self, count: int) -> float:
-        return products.normal_cost(*self.shape, count, self.working)
+        gathered = self._array.itemsize not in map(abs, self._array.strides)
+        cost = products.normal_cost(*self.shape, count, self.working)
+        return cost + gathered * products.READ_COST * self._array.size
 
     def decay(self) -> float:
         (n, d), side = self.shape, min(self.shape)
