@@ -24,6 +24,7 @@ _TILE_UNIT, _DEPTH_UNIT = 48, 512
 # The longest side of a block of totals, which has to stay within a thread's few megabytes.
 _WHOLE_SIDE, _BLOCK_SIDE = 1056, 768
 _BYTE_COSTS = {"avx512": 0.2, "neondot": 0.14, "avx2": 0.32, "neon": 0.5}
+_FETCH_COSTS = {"avx512": 16.0}  # wider vectors speed up the arithmetic, but not the memory
 _MOST_PACKED_IN_PASSING = 2**15
 _NOTHING = np.zeros((1, 1))
 
@@ -105,7 +106,8 @@ def subtract_combination(target: Doubles, weights: Doubles, rows: Doubles) -> No
 
 def normal_cost(rows: int, columns: int, count: int, working: str) -> float:
     """Fetching overlaps with the arithmetic, and vectors go in fours."""
-    return rows * columns * (2 * (count + -count % 4) + READ_COST / 2) * multiply_add_cost(working)
+    fetching = _FETCH_COSTS.get(_kernels.isa, READ_COST / 2)
+    return rows * columns * (2 * (count + -count % 4) + fetching) * multiply_add_cost(working)
 
 
 def normal(reader: Reader, vectors: Doubles) -> Doubles:

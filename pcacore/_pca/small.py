@@ -14,7 +14,7 @@ from pcacore._types import Array, Doubles
 
 # What Python's overhead adds to a fit that does not take the one-call kernel.
 _FIXED_COST, _COLUMN_COST, _THREADING_COST = 5e6, 600, 4e6
-_SURELY_SMALL, _MOST_SMALL_SIDE, _MOST_SMALL_COST = 2**18, 300, 2e8
+_SURELY_SMALL, _MOST_SMALL_SIDE, _MOST_SMALL_COST = 2**18, 300, 1e8
 _FEWEST_PASSES = 6
 
 

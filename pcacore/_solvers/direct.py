@@ -12,6 +12,8 @@ from pcacore._types import Doubles
 
 # A square in float32 resolves eigenvalues down to about this share of the largest.
 LEAST_SINGLE_SHARE = 1e-3
+# Clearing, adding up, mirroring and centring one entry of the square.
+_ENTRY_COST = 100
 
 
 def memory(problem: Problem) -> float:
@@ -31,7 +33,7 @@ def _iteration(problem: Problem) -> krylov.Plan:
 
 def cost(problem: Problem) -> float:
     solving = min(_dense_cost(problem), _iteration(problem).cost)
-    return problem.operand.square_cost(problem.transposed) + solving
+    return problem.operand.square_cost(problem.transposed) + _ENTRY_COST * problem.size**2 + solving
 
 
 def solve(problem: Problem) -> Eigenpairs:
