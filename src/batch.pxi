@@ -14,6 +14,7 @@ cdef enum:
     LONGEST_FALLBACK = 64  # windows, before the screen gets another try
     BLUNT_WINDOWS = 3      # in a row with much ranking, before bounds are given up
     FIRST_RADIUS_ROWS = 128
+    SORTED_SPARES = 8      # so few more rows cost less to sort than to select from
 
 
 cdef Py_ssize_t scattering_step(Py_ssize_t count) noexcept nogil:
@@ -79,6 +80,8 @@ cdef class Batch:
         cdef const Space* space = &gallery.space
         cdef Py_ssize_t count = stop - start, size = count * space.padded * 8, q
         cdef Py_ssize_t due = 2 * k + 1 if k else FIRST_RADIUS_ROWS
+        if k > 1 and space.rows.rows < due + SORTED_SPARES:
+            due += SORTED_SPARES
         cdef Py_ssize_t capacity = min(due + LONGEST_RUN, space.rows.rows + 1)
         cdef Py_ssize_t pitch = list_bytes(k, capacity)
         cdef Py_buffer view
@@ -137,7 +140,7 @@ cdef class Batch:
         """Screen a window at a time, and scan directly while the screen passes too much."""
         cdef Queries* queries = &self.queries
         cdef const Space* space = queries.space
-        cdef Py_ssize_t first, end, window = 0, fallback = 0, patience = 1
+        cdef Py_ssize_t first, end, window = 0, fallback = 0, patience = 1, q
         # A few queries wait for memory, which serves longer runs better.
         cdef Py_ssize_t rows = WINDOW_ROWS * (1 if queries.count > TILE_ROWS else 8)
         cdef double screening = rows * screen_cost(space, queries.count), ranking
@@ -147,6 +150,8 @@ cdef class Batch:
             if queries.k:
                 screen_first_block(queries, &self.screen, &self.block, start, end)
                 start = end
+        for q in range(queries.count if start < stop else 0):
+            follow_limit(queries, &self.screen, q)
         cdef Py_ssize_t windows = ceil_div(stop - start, rows)
         cdef Py_ssize_t step = scattering_step(windows) if queries.k else 1
         for _ in range(windows):

@@ -5,11 +5,11 @@ from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from rows cimport dot, largest_magnitude
+from rows cimport dot, largest_magnitude, magnitude
 from scratch cimport CACHE_LINE, Scratch, aligned, release, reserve, take
 from simd cimport (
     DOT_BIAS, DOT_DEPTH, LARGEST_CODE, STRIP_BYTES, TILE_STRIPS, add_product, ceil_div, code_t,
-    f64_max, f64_splat, f64_sqrt, f64_transpose, f64v, lane, round_up,
+    f64_max, f64_min, f64_splat, f64_sqrt, f64_transpose, f64v, lane, round_up,
 )
 
 cdef enum:
@@ -52,6 +52,11 @@ cdef inline char* strip_at(const Coding* coding, size_t row) noexcept nogil:
     return coding.strips + row // strip_rows() * coding.strip_bytes
 
 
+cdef inline uint32_t sign_bits() noexcept nogil:
+    """Adding these keeps a word's negative codes from borrowing. Flipping them undoes it."""
+    return 0x80808080u if sizeof(code_t) == 1 else 0x80008000u
+
+
 cdef inline void round_group(
     const Coding* coding, const double* vectors, Py_ssize_t size, int count, bint recentre,
     bint are_bytes, f64v* columns, Rounded* rounded,
@@ -62,12 +67,16 @@ cdef inline void round_group(
     """
     cdef int group = group_rows(), r, item
     cdef Py_ssize_t j
-    cdef double reach = LONGEST_CODES - sqrt(size) / 2, length, largest, step
+    # Wide codes can spare the range to go by a vector's length alone, which no value exceeds.
+    cdef bint is_narrow = LARGEST_CODE < 128
+    cdef double reach = (LONGEST_CODES if is_narrow else LARGEST_CODE) - sqrt(size) / 2
+    cdef double length, largest, step
     cdef const double* centre = coding.centre
     cdef f64v[MOST_LANES] block, partial
     cdef f64v[MOST_DEPTH] lost, squares
     cdef f64v zero = f64_splat(0), peak = zero, total = zero, steps = zero, lengths = zero
     cdef f64v inverses, code, rest, word, unit = f64_splat(coding.unit), unrounded, losses
+    cdef f64v rounder = f64_splat(ROUNDER + sign_bits())
     for r in range(group):
         partial[r] = zero
     for j from 0 <= j < size by group:
@@ -80,11 +89,12 @@ cdef inline void round_group(
         for r in range(group):
             columns[j + r] = block[r]
             add_product(&partial[r], block[r], block[r])
-            rest = f64_max(rest, block[r] * block[r])
-        peak = f64_max(peak, rest)
+            rest = f64_max(rest, magnitude(block[r]))
+        if is_narrow:
+            peak = f64_max(peak, rest)
     for r in range(group):
         lengths += partial[r]
-    unrounded, peak = f64_sqrt(lengths), f64_sqrt(peak)
+    unrounded = f64_sqrt(lengths)
     for r in range(group):
         length, largest = lane(&unrounded, r), lane(&peak, r)
         step = <float>max(largest * (1.0 / LARGEST_CODE), length * (1 / reach), 1e-17)
@@ -95,27 +105,29 @@ cdef inline void round_group(
             rounded[r].step, rounded[r].unrounded, step = 0, 0, 1
             for j in range(size):
                 (<double*>&columns[j])[r] = 0
-        (<double*>&steps)[r] = -step
+        (<double*>&steps)[r] = step
     inverses = f64_splat(1) / steps
     for item in range(DOT_DEPTH):
         lost[item] = squares[item] = zero
     for j in range(coding.steps):
-        word = f64_splat(ROUNDER + sign_bits())
         for item in range(DOT_DEPTH):
-            rest = columns[j * DOT_DEPTH + item]
-            code = f64_splat(ROUNDER) - f64_max(rest * inverses, f64_splat(-LARGEST_CODE))
-            code -= f64_splat(ROUNDER)
-            add_product(&rest, code, steps)
+            rest = columns[j * DOT_DEPTH + item] * inverses
+            code = rounder + (f64_min(rest, f64_splat(LARGEST_CODE)) if is_narrow else rest)
+            if item == 0:
+                word = code
+            code -= rounder
+            rest -= code
             add_product(&lost[item], rest, rest)
             add_product(&squares[item], code, code)
-            add_product(&word, code, f64_splat(1 << 8 * sizeof(code_t) * item))
+            if item:
+                add_product(&word, code, f64_splat(1 << 8 * sizeof(code_t) * item))
             if DOT_BIAS:
                 total += code
         columns[j] = word
     for item in range(1, DOT_DEPTH):
         lost[0] += lost[item]
         squares[0] += squares[item]
-    losses, lengths, code = f64_sqrt(lost[0]), f64_sqrt(squares[0]), squares[0]
+    losses, lengths, code = f64_sqrt(lost[0]) * steps, f64_sqrt(squares[0]), squares[0]
     for r in range(group):
         rounded[r].length, rounded[r].total = lane(&lengths, r) * rounded[r].step, lane(&total, r)
         rounded[r].loss = lane(&losses, r) + coding.error * rounded[r].unrounded
@@ -125,21 +137,20 @@ cdef inline void round_group(
             rounded[r].whole_square = lane(&code, r)
 
 
-cdef inline uint32_t sign_bits() noexcept nogil:
-    """Adding these keeps a word's negative codes from borrowing. Flipping them undoes it."""
-    return 0x80808080u if sizeof(code_t) == 1 else 0x80008000u
-
-
 cdef inline void copy_words(
     const f64v* columns, Py_ssize_t steps, int count, uint32_t* out, Py_ssize_t pitch
 ) noexcept nogil:
-    cdef uint64_t[MOST_LANES] words
-    cdef Py_ssize_t step
-    cdef int r
+    cdef const uint64_t* words = <const uint64_t*>columns
+    cdef uint32_t[MOST_LANES] narrowed
+    cdef Py_ssize_t step, i
+    if count == pitch == group_rows():
+        for i in range(steps * count):
+            out[i] = <uint32_t>words[i] ^ sign_bits()
+        return
     for step in range(steps):
-        memcpy(words, &columns[step], sizeof(f64v))
-        for r in range(count):
-            out[step * pitch + r] = <uint32_t>words[r] ^ sign_bits()
+        for i in range(count):
+            narrowed[i] = <uint32_t>words[step * group_rows() + i] ^ sign_bits()
+        memcpy(out + step * pitch, narrowed, count * 4)
 
 
 cdef void place_group(

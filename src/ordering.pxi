@@ -1,18 +1,18 @@
 # Selecting and sorting keys. Both avoid comparisons that branch unpredictably.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from simd cimport (
-    f64_max, f64_splat, f64v, i32_count_below, i32_load_splat, i32_splat, i32v, lane, lanes,
-    lowest_bit, separate_void,
+    f64_max, f64_min, f64_splat, f64_times_sign, f64v, i32_count_below, i32_load_splat, i32_splat,
+    i32v, lane, lanes, lowest_bit, round_up, separate_void, u64v,
 )
 
 cdef enum:
     MOST_BISECTIONS = 12
-    LONGEST_INSERTION = 12
-    COUNTED_BITS = 7     # lists whose places fit these are sorted by counting, if vectors are wide
+    LONGEST_INSERTION = 3
+    LONGEST_COUNTED = 128  # a power of two
     MOST_DIGIT_BITS = 11
     PLACE_BITS = 40
 
@@ -28,11 +28,15 @@ cdef struct Levels:
     double low, lift, scale
 
 
-cdef inline int exponent_of(double value) noexcept nogil:
-    """Return the base-2 logarithm of a positive value, rounded down."""
+cdef inline int64_t bits_of(double value) noexcept nogil:
     cdef int64_t bits
     memcpy(&bits, &value, 8)
-    return (bits >> 52) - 1023
+    return bits
+
+
+cdef inline int exponent_of(double value) noexcept nogil:
+    """Return the base-2 logarithm of a positive value, rounded down."""
+    return (bits_of(value) >> 52) - 1023
 
 
 cdef inline int take_lowest(uint64_t* bits) noexcept nogil:
@@ -42,12 +46,24 @@ cdef inline int take_lowest(uint64_t* bits) noexcept nogil:
     return place
 
 
+cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
+    return (1ull << min(count, 63)) - 1
+
+
 cdef inline bint is_worse(double key, int64_t index, double other, int64_t its) noexcept nogil:
     return (key > other) | ((key == other) & (index > its))
 
 
+cdef inline double lowest_lane(f64v some) noexcept nogil:
+    cdef double lowest = lane(&some, 0)
+    cdef int i
+    for i in range(1, lanes(&some)):
+        lowest = min(lowest, lane(&some, i))
+    return lowest
+
+
 cdef inline Span span_of(const double* keys, Py_ssize_t size) noexcept nogil:
-    cdef f64v highest = f64_splat(keys[0]), negated = -highest, some
+    cdef f64v highest = f64_splat(keys[0]), lowest = highest, some
     cdef Py_ssize_t width = lanes(&some), i
     cdef Span span = Span(keys[0], keys[0])
     if size < width:
@@ -56,10 +72,41 @@ cdef inline Span span_of(const double* keys, Py_ssize_t size) noexcept nogil:
         return span
     for i from 0 <= i < size by width:
         some = (<const f64v*>(keys + min(i, size - width)))[0]
-        highest, negated = f64_max(highest, some), f64_max(negated, -some)
-    for i in range(width):
-        span = Span(min(span.low, -lane(&negated, i)), max(span.high, lane(&highest, i)))
-    return span
+        lowest, highest = f64_min(lowest, some), f64_max(highest, some)
+    return Span(lowest_lane(lowest), -lowest_lane(-highest))
+
+
+cdef inline double kth_by_counting(const double* keys, int size, int k) noexcept nogil:
+    """Return the lowest key that at most size - k keys exceed. There is at least a vector."""
+    cdef f64v[4] own
+    cdef u64v[4] above
+    cdef f64v gap, never = f64_splat(INFINITY), lowest = never
+    cdef int width = lanes(&gap), first, i, v
+    for first from 0 <= first < size by 4 * width:
+        memset(above, 0, sizeof(above))
+        for v in range(4):
+            own[v] = (<const f64v*>(keys + min(first + v * width, size - width)))[0]
+        for i in range(size):
+            for v in range(4):
+                gap = own[v] - f64_splat(keys[i])
+                above[v] += (<u64v*>&gap)[0] >> 63
+        for v in range(4):
+            above[v] -= <uint64_t>(size - k + 1)  # whose sign then says that the key will do
+            lowest = f64_min(lowest, f64_max(own[v], f64_times_sign(never, (<f64v*>above)[v])))
+    return lowest_lane(lowest)
+
+
+cdef inline void fold(
+    const double* keys, Py_ssize_t size, Py_ssize_t groups, double* lowest
+) noexcept nogil:
+    """Deal whole vectors of keys into groups, and write the lowest of each."""
+    cdef f64v some
+    cdef Py_ssize_t width = lanes(&some), first, i
+    for first from 0 <= first < groups by width:
+        some = (<const f64v*>(keys + first))[0]
+        for i from first + groups <= i <= size - width by groups:
+            some = f64_min(some, (<const f64v*>(keys + i))[0])
+        (<f64v*>(lowest + first))[0] = some
 
 
 cdef double bound_on_best(
@@ -67,15 +114,17 @@ cdef double bound_on_best(
 ) noexcept nogil:
     """Return a value that k keys do not exceed, and unless there are ties or outliers, few more.
 
-    It bisects, because counting vectorises and partitioning does not.
+    It counts or bisects, because those vectorise and partitioning does not. `spare` has room for
+    the keys, and may be them.
     """
-    cdef Py_ssize_t count, i
+    cdef Py_ssize_t groups = round_up(2 * k + 4 if k < 15 else 4 * k, 16), count, i
+    cdef int width = lanes(<f64v*>NULL)
     cdef double low, high, middle
-    while k > 1 and size >= 8 * k + 16:  # few of the best keys meet in a pair
-        size //= 2
-        for i in range(size):
-            spare[i] = min(keys[i], keys[size + i])
-        keys = spare
+    if k > 1 and 2 * size >= 3 * groups:  # few of the best keys meet in a group
+        fold(keys, size, groups, spare)
+        keys, size = spare, groups
+    if k > 1 and width <= size <= 8 * width:
+        return kth_by_counting(keys, size, k)
     cdef Span span = span_of(keys, size)
     low, high = span.low, span.high
     if k == 1 or not 0 < high - low < INFINITY:
@@ -97,28 +146,6 @@ cdef inline Levels levels_of(Span span, int bits) noexcept nogil:
 
 cdef inline int32_t level_of(Levels levels, double key) noexcept nogil:
     return <int32_t>((key - levels.low) * levels.lift * levels.scale)
-
-
-cdef inline void place_by_counting(
-    Entries source, int size, Levels levels, Entries out
-) noexcept nogil:
-    """Put each entry after as many as have a lower level, or the same and an earlier place."""
-    cdef int32_t[(1 << COUNTED_BITS) + 32] codes, places
-    cdef i32v[2] own, lower
-    cdef int width = lanes(&own[0]), first, i, v
-    memset(&codes[size], 0, sizeof(own))
-    for i in range(size):
-        codes[i] = level_of(levels, source.keys[i]) << COUNTED_BITS | i
-    for first from 0 <= first < size by 2 * width:
-        for v in range(2):
-            own[v], lower[v] = (<i32v*>&codes[first])[v], i32_splat(0)
-        for i in range(size):
-            for v in range(2):
-                lower[v] = i32_count_below(lower[v], i32_load_splat(&codes[i]), own[v])
-        for v in range(2):
-            (<i32v*>&places[first])[v] = lower[v]
-    for i in range(size):
-        out.keys[places[i]], out.indices[places[i]] = source.keys[i], source.indices[i]
 
 
 cdef separate_void place_by_digits(
@@ -174,17 +201,49 @@ cdef inline void sort_by_insertion(Entries source, Py_ssize_t size, Entries out)
         out.keys[at], out.indices[at] = key, index
 
 
-cdef void sort_entries(
+cdef void place_by_counting(
+    const double* keys, const int64_t* indices, int size, double* out_keys, int64_t* out_indices
+) noexcept nogil:
+    """Order entries by the leading bits of their keys' differences from the first."""
+    cdef int32_t[LONGEST_COUNTED + 32] codes, places
+    cdef i32v[2] own, lower
+    cdef int width = lanes(&own[0]), first, i, v
+    cdef int32_t bits
+    memset(&codes[size], 0, sizeof(own))
+    for i in range(size):
+        bits = bits_of(keys[i] - keys[0]) >> 32
+        codes[i] = (bits ^ (bits >> 31 & INT32_MAX)) & -LONGEST_COUNTED | i
+    for first from 0 <= first < size by 2 * width:
+        for v in range(2):
+            own[v], lower[v] = (<i32v*>&codes[first])[v], i32_splat(0)
+        for i in range(size):
+            for v in range(2):
+                lower[v] = i32_count_below(lower[v], i32_load_splat(&codes[i]), own[v])
+        for v in range(2):
+            (<i32v*>&places[first])[v] = lower[v]
+    for i in range(size):
+        out_keys[places[i]], out_indices[places[i]] = keys[i], indices[i]
+
+
+cdef inline void sort_entries(
     Entries source, Py_ssize_t size, Entries out, uint64_t* spare
 ) noexcept nogil:
-    """Write two or more entries in order of finite key, and then of index. `source` is spoilt.
+    """Write entries in order of finite key, and then of index. `source` is spoilt."""
+    if size <= LONGEST_INSERTION:
+        sort_by_insertion(source, size, out)
+    elif size <= min(16 * lanes(<i32v*>NULL), <int>LONGEST_COUNTED):
+        place_by_counting(source.keys, source.indices, size, out.keys, out.indices)
+        sort_by_insertion(out, size, out)  # which has next to nothing to do
+    else:
+        sort_by_levels(source, size, out, spare)
 
-    They are placed by a rough level of the key, and then any level that is out of order is sorted.
-    """
+
+cdef separate_void sort_by_levels(
+    Entries source, Py_ssize_t size, Entries out, uint64_t* spare
+) noexcept nogil:
+    """Place entries by a rough level of the key, and then sort any level that is out of order."""
     cdef Py_ssize_t i = 1, first, end
-    cdef Entries run
-    cdef Levels levels
-    cdef int32_t level, bits
+    cdef int32_t level
     cdef Span span = span_of(source.keys, size)
     if span.low == span.high:
         for i in range(size):
@@ -193,13 +252,9 @@ cdef void sort_entries(
         for i in range(size):
             out.keys[i] = span.low
         return
-    if size <= min(16 * lanes(<i32v*>NULL), 1 << COUNTED_BITS):
-        levels = levels_of(span, 30 - COUNTED_BITS)
-        place_by_counting(source, size, levels, out)
-    else:
-        bits = min((exponent_of(size) + 7) // 2, MOST_DIGIT_BITS)  # so that few share a level
-        levels = levels_of(span, 2 * bits)
-        place_by_digits(source, size, levels, bits, out, spare)
+    cdef int bits = min((exponent_of(size) + 7) // 2, MOST_DIGIT_BITS)  # so that few share a level
+    cdef Levels levels = levels_of(span, 2 * bits)
+    place_by_digits(source, size, levels, bits, out, spare)
     while i < size:
         if out.keys[i - 1] < out.keys[i] or not is_worse(
             out.keys[i - 1], out.indices[i - 1], out.keys[i], out.indices[i]
@@ -211,9 +266,6 @@ cdef void sort_entries(
             first -= 1
         while end < size and level_of(levels, out.keys[end]) == level:
             end += 1
-        run, i = entries_from(out, first), end + 1
-        if end - first <= LONGEST_INSERTION:
-            sort_by_insertion(run, end - first, run)
-        else:
-            copy_entries(run, end - first, source)
-            sort_entries(source, end - first, run, spare)
+        copy_entries(entries_from(out, first), end - first, source)
+        sort_entries(source, end - first, entries_from(out, first), spare)
+        i = end + 1

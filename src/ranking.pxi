@@ -14,7 +14,6 @@ from pcacore._errors import TooLargeError
 cdef enum:
     LONGEST_RUN = 48     # of entries added at once, such as a panel's
     KEYS_AT_ONCE = 16
-    LONGEST_UNPLACED = 3  # list, which insertion alone sorts
     ROWS_AHEAD = 6
 
 cdef struct Best:
@@ -234,7 +233,7 @@ cdef int rank_lists(
 
 cdef int tighten(Queries* queries, Best* target) except -1 nogil:
     """Lower the limit to about the k-th upper bound, and drop the entries that it rules out."""
-    cdef double* spare = <double*>provide(&queries.spare, 4 * target.size)
+    cdef double* spare = <double*>provide(&queries.spare, 8 * target.size)
     cdef double floor
     cdef Py_ssize_t i
     if target.size <= queries.k:
@@ -252,10 +251,7 @@ cdef int tighten(Queries* queries, Best* target) except -1 nogil:
 cdef inline Entries in_order(Best* best, double* spare) noexcept nogil:
     """Spoil a ranked list, and return its entries sorted. `spare` has 24 bytes for each."""
     cdef Entries out = Entries(spare, <int64_t*>(spare + best.size))
-    if best.size <= LONGEST_UNPLACED:
-        sort_by_insertion(best.entries, best.size, out)
-    else:
-        sort_entries(best.entries, best.size, out, <uint64_t*>(spare + 2 * best.size))
+    sort_entries(best.entries, best.size, out, <uint64_t*>(spare + 2 * best.size))
     return out
 
 
@@ -336,14 +332,14 @@ cdef inline int list_keys(
     cdef int64_t index
     cdef bint is_plain
     cdef Best best
-    if target.limit == INFINITY and 0 < 2 * queries.k < count:
-        spare = <double*>provide(&queries.spare, 4 * count)
+    if target.limit == INFINITY and queries.k and count >= target.due:
+        spare = <double*>provide(&queries.spare, 8 * count)
         lower_limit(target, bound_on_best(keys, count, rows_needed(queries, target), spare))
     for start from 0 <= start < count by LONGEST_RUN:
         size, beyond = min(count - start, LONGEST_RUN), 0
         for i from 0 <= i < size by KEYS_AT_ONCE:
             beyond |= keys_beyond(keys + start + i, target.limit) << i
-        near = ~beyond & ((1ull << size) - 1)
+        near = ~beyond & first_bits(size)
         if not near:
             continue
         best = target[0]

@@ -5,19 +5,20 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from rows cimport dot, largest_magnitude
-from scratch cimport CACHE_LINE, Scratch, reserve, take
+from scratch cimport CACHE_LINE, Scratch, aligned, reserve, take
 from simd cimport (
     DOT_BIAS, STRIP_BYTES, TILE_ROWS, TILE_STRIPS, TILE_VECTORS, add_product, ceil_div, f32_max,
     f32_multiply_add, f32_splat, f32v, f64v, i32_splat, i32_to_f32, i32v, lanes, positive_lanes,
     prefetch, round_up, separate_void,
 )
-from tile cimport AllStrips, Tile, multiply_tile
+from tile cimport AllStrips, OneStrip, Tile, TwoStrips, Width, multiply_tile, tile_vectors
 
 cdef enum:
     ALPHA, BETA, GAMMA, TAU
 
 cdef enum:
     PREFETCH_LEAD = 8192  # bytes
+    QUERIES_AT_ONCE = 64
 
 cdef struct Probe:
     # One query, as the screen sees it.
@@ -154,22 +155,28 @@ cdef inline Panel panel_at(
     return Panel(strip_at(coding, first) + coding.steps * STRIP_BYTES, coding.strip_bytes, products)
 
 
-cdef inline uint64_t passing_rows(Panel panel, const Probe* probe) noexcept nogil:
-    """Evaluate the test for each row of a panel, and return a bit for each that passes."""
-    cdef f32v[TILE_VECTORS] tests
-    cdef f32v highest = f32_splat(0)
-    cdef uint64_t passing = 0
-    cdef int v
-    for v in range(TILE_VECTORS):
-        tests[v] = f32_splat(probe.test[TAU]) - term_at(panel, SQUARE, v)
-        add_product(&tests[v], f32_splat(probe.test[BETA]), term_at(panel, LOSS, v))
-        add_product(&tests[v], f32_splat(probe.test[GAMMA]), term_at(panel, LENGTH, v))
-        add_product(&tests[v], f32_splat(probe.test[ALPHA]), product_at(panel, probe, v))
-        highest = f32_max(highest, tests[v]) if v else tests[v]
-    if positive_lanes(highest):
-        for v in range(TILE_VECTORS):
-            passing |= <uint64_t>positive_lanes(tests[v]) << v * lanes(&highest)
-    return passing
+cdef inline f32v test_at(Panel panel, const Probe* probe, int v) noexcept nogil:
+    """Evaluate the test for one vector of a panel's rows."""
+    cdef f32v test = f32_splat(probe.test[TAU]) - term_at(panel, SQUARE, v)
+    add_product(&test, f32_splat(probe.test[BETA]), term_at(panel, LOSS, v))
+    add_product(&test, f32_splat(probe.test[GAMMA]), term_at(panel, LENGTH, v))
+    add_product(&test, f32_splat(probe.test[ALPHA]), product_at(panel, probe, v))
+    return test
+
+
+cdef inline uint64_t interested(Panel panel, const Probe* probes, int count) noexcept nogil:
+    """Return a bit for each query that some row passes for. A branch on each would mispredict."""
+    cdef uint64_t bits = 0
+    cdef f32v highest
+    cdef int q, v
+    panel.products += count * panel_rows()
+    for q in reversed(range(count)):
+        panel.products -= panel_rows()
+        highest = test_at(panel, &probes[q], 0)
+        for v in range(1, TILE_VECTORS):
+            highest = f32_max(highest, test_at(panel, &probes[q], v))
+        bits = 2 * bits + (positive_lanes(highest) != 0)
+    return bits
 
 
 cdef inline void estimate(
@@ -209,34 +216,48 @@ cdef inline Span unscaled(
     return Span(key - doubt, key + doubt)
 
 
-cdef int list_survivors(
-    Queries* queries, const Screen* screen, Py_ssize_t q, const int32_t* products, int64_t first,
-    Py_ssize_t stop, uint64_t survivors,
+cdef inline int list_survivors(
+    Queries* queries, const Screen* screen, Py_ssize_t q, uint64_t survivors, int64_t first,
+    const int32_t* products, const float* keys, const float* doubts,
 ) except -1 nogil:
-    """Add the rows of a panel that passed, up to row `stop`, to a query's list."""
+    """Add a run of rows from `first` to a query's list, with their estimates if there are any."""
     cdef const Coding* coding = screen.coding
-    cdef Probe* probe = &screen.probes[q]
-    cdef bint is_bounded = not queries.ranks_at_once and probe.rounded.step != 0
-    cdef bint is_whole = probe.rounded.whole_square < INFINITY, product = queries.space.product
-    cdef float[LONGEST_RUN] keys, doubts
+    cdef const Probe* probe = &screen.probes[q]
+    cdef bint is_whole = probe.rounded.whole_square < INFINITY
     cdef Best best = queries.best[q]
     cdef Span span = Span(-INFINITY, INFINITY)
     cdef double key
     cdef int place
-    if is_bounded and not is_whole:
-        estimate(panel_at(coding, first, products), probe, coding.margin, product, keys, doubts)
-    survivors &= (1ull << min(stop - first, 63)) - 1
     while survivors:
         place = take_lowest(&survivors)
         if is_whole:
             key = probe.rounded.whole_square + coding.squares[first + place]
             key -= 2.0 * <int32_t>(<uint32_t>products[place] - <uint32_t>probe.bias)
             span = Span(key if key < INFINITY else -INFINITY, key)
-        elif is_bounded:
+        elif keys != NULL and probe.rounded.step:
             span = unscaled(coding, probe, keys[place], doubts[place])
         offer(&best, span.low, span.high, first + place)
     queries.best[q].size = best.size
-    make_room(queries, &queries.best[q])
+    return make_room(queries, &queries.best[q])
+
+
+cdef inline int list_panel(
+    Queries* queries, const Screen* screen, Py_ssize_t q, Panel panel, int64_t first,
+    Py_ssize_t stop,
+) except -1 nogil:
+    """List the rows of a panel that pass the test, up to row `stop`."""
+    cdef const Probe* probe = &screen.probes[q]
+    cdef float[LONGEST_RUN] keys, doubts
+    cdef uint64_t survivors = 0
+    cdef int v
+    for v in range(TILE_VECTORS):
+        survivors |= <uint64_t>positive_lanes(test_at(panel, probe, v)) << v * lanes(<f32v*>NULL)
+    survivors &= first_bits(stop - first)
+    if queries.ranks_at_once or probe.rounded.whole_square < INFINITY:
+        list_survivors(queries, screen, q, survivors, first, panel.products, NULL, NULL)
+    else:
+        estimate(panel, probe, screen.coding.margin, queries.space.product, keys, doubts)
+        list_survivors(queries, screen, q, survivors, first, panel.products, keys, doubts)
     follow_limit(queries, screen, q)
     return 0
 
@@ -251,15 +272,31 @@ cdef inline Tile tile_for(const Coding* coding, Py_ssize_t queries) noexcept nog
     )
 
 
-cdef separate_void multiply_apart(Tile* tile, int32_t* out, Py_ssize_t pitch) noexcept nogil:
-    """Multiply a tile. Inlined among the tests, its sums would not stay in registers."""
-    cdef i32v sums[TILE_ROWS * TILE_VECTORS]
+cdef inline separate_void multiply_apart(
+    Tile* tile, const Width* width, int32_t* out, Py_ssize_t pitch
+) noexcept nogil:
+    """Inlined among the tests, a tile's sums would not stay in registers."""
+    cdef i32v sums[2 * TILE_ROWS * TILE_VECTORS]
     cdef int row, v
-    multiply_tile(tile, <AllStrips*>NULL, &sums[0])
+    multiply_tile(tile, width, &sums[0])
     for row in range(TILE_ROWS):
         for v in range(TILE_VECTORS):
-            (<i32v*>(out + row * pitch))[v] = sums[row * TILE_VECTORS + v]
+            (<i32v*>(out + row * pitch))[v] = (
+                sums[row * TILE_VECTORS + v] if v < tile_vectors(width, &sums[0]) else i32_splat(0)
+            )
     tile.ahead += tile.pace * tile.steps
+
+
+cdef inline void multiply_panel(
+    Tile* tile, Py_ssize_t rows, int32_t* out, Py_ssize_t pitch
+) noexcept nogil:
+    """Multiply a tile of queries by a panel, or by as many of its strips as hold `rows`."""
+    if rows > 2 * strip_rows() or TILE_STRIPS == 1:
+        multiply_apart(tile, <AllStrips*>NULL, out, pitch)
+    elif rows > strip_rows():
+        multiply_apart(tile, <TwoStrips*>NULL, out, pitch)
+    else:
+        multiply_apart(tile, <OneStrip*>NULL, out, pitch)
 
 
 cdef int screen_window(
@@ -269,12 +306,12 @@ cdef int screen_window(
     cdef const Coding* coding = screen.coding
     cdef Py_ssize_t rows = panel_rows(), count = queries.count, first, ahead, asked, q
     cdef Py_ssize_t lead = rows * (1 + PREFETCH_LEAD // (TILE_STRIPS * coding.strip_bytes))
-    cdef i32v sums[TILE_ROWS * TILE_VECTORS]
-    cdef int32_t* products = <int32_t*>&sums[0]
+    cdef int32_t room[QUERIES_AT_ONCE * LONGEST_RUN + CACHE_LINE]
+    cdef int32_t* products = <int32_t*>aligned(room)
+    cdef uint64_t waiting
     cdef Tile tile = tile_for(coding, count)
-    cdef uint64_t survivors
     cdef Panel panel
-    cdef int row, byte
+    cdef int size, byte
     for first from start <= first < stop by rows:
         ahead = first + min(lead, round_up(stop - start, rows))
         tile.ahead = <size_t>strip_at(coding, ahead if ahead < stop else following + ahead - stop)
@@ -282,42 +319,56 @@ cdef int screen_window(
         if count <= TILE_ROWS and coding.steps < 3 * TERMS:  # too few steps to prefetch in
             for byte from 0 <= byte < TILE_STRIPS * coding.strip_bytes by CACHE_LINE:
                 prefetch(tile.ahead + byte)
-        for asked from 0 <= asked < count by TILE_ROWS:
-            tile.left = <const char*>(screen.words + asked * coding.steps)
-            multiply_apart(&tile, products, rows)
-            for row in range(TILE_ROWS):
-                q, panel.products = asked + row, &products[row * rows]
-                if q == count:
-                    break
-                survivors = passing_rows(panel, &screen.probes[q])
-                if survivors:
-                    list_survivors(queries, screen, q, panel.products, first, stop, survivors)
+        for asked from 0 <= asked < count by QUERIES_AT_ONCE:
+            size, panel.products = min(count - asked, QUERIES_AT_ONCE), products
+            for q from 0 <= q < size by TILE_ROWS:
+                tile.left = <const char*>(screen.words + (asked + q) * coding.steps)
+                multiply_panel(&tile, stop - first, products + q * rows, rows)
+            waiting = interested(panel, screen.probes + asked, size)
+            while waiting:
+                q = take_lowest(&waiting)
+                panel.products = products + q * rows
+                list_panel(queries, screen, asked + q, panel, first, stop)
     return 0
 
 
-cdef int set_first_limit(
-    Queries* queries, const Screen* screen, Py_ssize_t q, const int32_t* products, Py_ssize_t start,
-    Py_ssize_t rows,
+cdef int list_block(
+    Queries* queries, const Screen* screen, Py_ssize_t q, const int32_t* products, float* keys,
+    Py_ssize_t start, Py_ssize_t rows,
 ) except -1 nogil:
+    """Take a query's first limit from some rows' upper bounds, and list those it leaves in."""
     cdef const Coding* coding = screen.coding
-    cdef double* bounds = <double*>provide(&queries.spare, (rows + LONGEST_RUN) * 8)
+    cdef Py_ssize_t pitch = round_up(rows, LONGEST_RUN), first, i
+    cdef double* highs = <double*>provide(&queries.spare, pitch * 8)
+    cdef float* doubts = keys + pitch
+    cdef float roomy = 1.125  # a bound has to cover its own rounding
     cdef bint product = queries.space.product
-    cdef float[LONGEST_RUN] keys, doubts
     cdef Probe probe = screen.probes[q]
     cdef Best* best = &queries.best[q]
-    cdef Py_ssize_t first
-    cdef Panel panel
-    cdef int i
-    if rows <= queries.k or probe.rounded.step == 0:
-        return 0
+    cdef double bound = INFINITY
+    cdef uint64_t beyond
+    cdef f32v excess
     for first from 0 <= first < rows by panel_rows():
-        panel = panel_at(coding, start + first, products + first)
-        estimate(panel, &probe, coding.margin, product, keys, doubts)
-        for i in range(panel_rows()):
-            bounds[first + i] = keys[i] + doubts[i] * <float>1.125  # room for its own rounding
-    cdef double bound = bound_on_best(bounds, rows, rows_needed(queries, best), bounds)
-    lower_limit(best, unscaled(coding, &probe, bound, 0).high)
-    follow_limit(queries, screen, q)
+        estimate(
+            panel_at(coding, start + first, products + first), &probe, coding.margin, product,
+            keys + first, doubts + first,
+        )
+    if rows > queries.k and probe.rounded.step:
+        for i in range(round_up(rows, strip_rows())):
+            highs[i] = keys[i] + doubts[i] * roomy
+        bound = bound_on_best(highs, rows, rows_needed(queries, best), highs)
+        lower_limit(best, unscaled(coding, &probe, bound, 0).high)
+        bound += 3 * (1e-30 + probe.doubt * coding.unit / probe.scale)  # as `unscaled` widens both
+    for first from 0 <= first < rows by LONGEST_RUN:
+        beyond = 0
+        for i from 0 <= i < LONGEST_RUN by lanes(&excess):
+            excess = (<f32v*>(keys + first + i))[0] - f32_splat(<float>bound)
+            add_product(&excess, (<f32v*>(doubts + first + i))[0], f32_splat(-roomy))
+            beyond |= <uint64_t>positive_lanes(excess) << i
+        list_survivors(
+            queries, screen, q, ~beyond & first_bits(min(rows - first, LONGEST_RUN)), start + first,
+            products + first, keys + first, doubts + first,
+        )
     return 0
 
 
@@ -326,14 +377,13 @@ cdef int screen_first_block(
 ) except -1 nogil:
     """Keep a few queries' products with all these rows, to take a limit before listing any."""
     cdef const Coding* coding = screen.coding
-    cdef Py_ssize_t pitch = round_up(stop - start, panel_rows()), first, asked, end, q
+    cdef Py_ssize_t pitch = round_up(stop - start, LONGEST_RUN), first, asked, end, q
     # Wider rows come from further away, so more queries share a panel.
     cdef Py_ssize_t chunk = TILE_ROWS * min(1 + coding.steps // 16, 16)
     chunk = min(chunk, round_up(queries.count, TILE_ROWS))
-    cdef int32_t* products = <int32_t*>provide(buffer, chunk * pitch * 4)
+    cdef int32_t* products = <int32_t*>provide(buffer, (chunk + 2) * pitch * 4)
+    cdef float* estimates = <float*>memset(products + chunk * pitch, 0, 2 * pitch * 4)
     cdef Tile tile = tile_for(coding, chunk)
-    cdef uint64_t survivors
-    cdef int32_t* own
     for asked from 0 <= asked < queries.count by chunk:
         end = min(asked + chunk, queries.count)
         for first from start <= first < stop by panel_rows():
@@ -341,13 +391,11 @@ cdef int screen_first_block(
             tile.ahead = <size_t>strip_at(coding, first + panel_rows())
             for q from asked <= q < end by TILE_ROWS:
                 tile.left = <const char*>(screen.words + q * coding.steps)
-                multiply_apart(&tile, products + (q - asked) * pitch + first - start, pitch)
+                multiply_panel(
+                    &tile, stop - first, products + (q - asked) * pitch + first - start, pitch
+                )
         for q in range(asked, end):
-            own = products + (q - asked) * pitch
-            set_first_limit(queries, screen, q, own, start, stop - start)
-            for first from start <= first < stop by panel_rows():
-                survivors = passing_rows(panel_at(coding, first, own), &screen.probes[q])
-                if survivors:
-                    list_survivors(queries, screen, q, own, first, stop, survivors)
-                own += panel_rows()
+            list_block(
+                queries, screen, q, products + (q - asked) * pitch, estimates, start, stop - start
+            )
     return 0
