@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport free
 
-from matrix cimport Matrix, describe
+from matrix cimport describe
 from scratch cimport Scratch, release, reserve, take
 from simd cimport TILE_ROWS, ceil_div, real
 
@@ -55,6 +55,43 @@ cdef void* writable(array, Py_ssize_t first, Py_ssize_t count, int* itemsize) ex
     return <char*>view.buf + first * view.itemsize
 
 
+cdef int open_lists(
+    Queries* queries, Py_ssize_t count, double limit, bint own, Scratch* memory
+) except -1 nogil:
+    """Give each of `count` queries an empty list, and room for its vector."""
+    cdef Py_ssize_t k = queries.k, rows = queries.space.rows.rows, q
+    cdef Py_ssize_t size = 0 if queries.are_codes else count * queries.space.padded * 8
+    cdef Py_ssize_t due = 2 * k + 1 if k else FIRST_RADIUS_ROWS
+    if k > 1 and rows < due + SORTED_SPARES:
+        due += SORTED_SPARES
+    cdef Py_ssize_t capacity = min(due + LONGEST_RUN, rows + 1), pitch = list_bytes(k, capacity)
+    reserve(memory, size + count * (sizeof(Best) + pitch))
+    queries.vectors = <double*>take(memory, size)
+    cdef Best* best = <Best*>take(memory, count * sizeof(Best))
+    cdef char* lists = <char*>take(memory, 0)
+    for q in range(count):
+        lay_out(&best[q], k, <double*>(lists + q * pitch), capacity)
+        best[q].size, best[q].ranked, best[q].due, best[q].grown = 0, 0, due, NULL
+        best[q].limit, best[q].last = INFINITY if k else limit, INT64_MAX
+        best[q].skipped = queries.start + q if own else -1
+    queries.best, queries.count = best, count
+    return 0
+
+
+cdef Py_ssize_t load_queries(Queries* queries) noexcept nogil:
+    """Read and check the queries, a cache's worth at a time. Return the first to refuse, or -1."""
+    cdef const Space* space = queries.space
+    cdef Py_ssize_t piece = rows_in(space, FIRST_CACHE_BYTES), refused, q
+    for q from 0 <= q < queries.count by piece:
+        refused = admit(
+            space, &queries.matrix, queries.start + q, min(piece, queries.count - q),
+            queries.vectors + q * space.padded, NULL,
+        )
+        if refused >= 0:
+            return refused
+    return -1
+
+
 @cython.final
 cdef class Batch:
     """Rows start to stop of `queries`, each with its k best rows so far.
@@ -66,11 +103,13 @@ cdef class Batch:
 
     cdef Gallery gallery
     cdef Codes codes
+    cdef object array  # that holds the queries
     cdef Queries queries
     cdef Screen screen
     cdef Scratch memory
     cdef Buffer block
     cdef Py_ssize_t blunt_windows
+    cdef bint is_tight  # the first limit was taken from all rows
     cdef readonly Py_ssize_t refused
 
     def __cinit__(
@@ -78,34 +117,22 @@ cdef class Batch:
         Py_ssize_t k, double limit, bint own, Py_ssize_t room,
     ):
         cdef const Space* space = &gallery.space
-        cdef Py_ssize_t count = stop - start, size = count * space.padded * 8, q
-        cdef Py_ssize_t due = 2 * k + 1 if k else FIRST_RADIUS_ROWS
-        if k > 1 and space.rows.rows < due + SORTED_SPARES:
-            due += SORTED_SPARES
-        cdef Py_ssize_t capacity = min(due + LONGEST_RUN, space.rows.rows + 1)
-        cdef Py_ssize_t pitch = list_bytes(k, capacity)
+        cdef Queries* asked = &self.queries
         cdef Py_buffer view
-        cdef Matrix matrix
-        describe(queries, &view, &matrix)
-        PyBuffer_Release(&view)  # the caller holds the array
-        if matrix.columns != space.width or not 0 <= start < stop <= matrix.rows:
+        describe(queries, &view, &asked.matrix)
+        PyBuffer_Release(&view)
+        if asked.matrix.columns != space.width or not 0 <= start < stop <= asked.matrix.rows:
             raise ValueError("the queries do not match the gallery")
-        reserve(&self.memory, size + count * (sizeof(Best) + pitch))
-        cdef double* vectors = <double*>take(&self.memory, size)
-        cdef Best* best = <Best*>take(&self.memory, count * sizeof(Best))
-        cdef char* lists = <char*>take(&self.memory, 0)
+        self.gallery, self.codes, self.array = gallery, codes, queries
+        asked.space, asked.start, asked.k, asked.room = space, start, k, room
+        asked.ranks_at_once = k == 0  # a radius is a limit already
+        if codes is not None and gives_keys(space, asked.matrix.itemsize):
+            asked.are_bytes, asked.are_codes = True, copies_bytes(&codes.coding, &asked.matrix)
+        elif codes is not None and codes_are_narrow():  # wide ones leave few rows in doubt
+            asked.longest = k * (3 + space.width // 100) + space.width // 2
         with nogil:
-            self.refused = admit(space, &matrix, start, count, vectors, NULL)
-            for q in range(count):
-                lay_out(&best[q], k, <double*>(lists + q * pitch), capacity)
-                best[q].size, best[q].ranked, best[q].due, best[q].grown = 0, 0, due, NULL
-                best[q].limit, best[q].last = INFINITY if k else limit, INT64_MAX
-                best[q].skipped = start + q if own else -1
-        self.gallery, self.codes = gallery, codes
-        self.queries.space, self.queries.vectors, self.queries.best = space, vectors, best
-        self.queries.count, self.queries.k, self.queries.room = count, k, room
-        self.queries.ranks_at_once = k == 0  # a radius is a limit already
-        self.queries.are_bytes = space.is_bytes and matrix.itemsize == 1 and not space.product
+            open_lists(asked, stop - start, limit, own, &self.memory)
+            self.refused = -1 if asked.are_codes else load_queries(asked)
 
     def __dealloc__(self):
         cdef Py_ssize_t q
@@ -116,6 +143,7 @@ cdef class Batch:
         release(&self.block.scratch)
         release(&self.screen.memory)
         release(&self.queries.spare.scratch)
+        release(&self.queries.pairs.scratch)
 
     cdef int rank_window(self, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         cdef Queries* queries = &self.queries
@@ -133,7 +161,7 @@ cdef class Batch:
         cdef Py_ssize_t q
         for q in range(queries.count):
             lengthen(queries, &queries.best[q], queries.best[q].due + window)
-        queries.ranks_at_once = True
+        queries.ranks_at_once, queries.longest = True, 0
         return self.rank_window(0, queries.space.rows.rows)
 
     cdef int screen_rows(self, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
@@ -149,7 +177,7 @@ cdef class Batch:
             end = min(start + first_block_rows(queries.k), stop)
             if queries.k:
                 screen_first_block(queries, &self.screen, &self.block, start, end)
-                start = end
+                self.is_tight, start = end - start == space.rows.rows, end
         for q in range(queries.count if start < stop else 0):
             follow_limit(queries, &self.screen, q)
         cdef Py_ssize_t windows = ceil_div(stop - start, rows)
@@ -161,11 +189,13 @@ cdef class Batch:
                 scan_directly(queries, &self.block, first, end)
                 fallback -= 1
                 continue
-            queries.pairs = 0
+            queries.ranked = 0
             screen_window(queries, &self.screen, first, end, start + window * rows)
             if queries.ranks_at_once:
                 self.rank_window(first, end)
-            ranking = ranking_cost(space, queries.pairs, rows)
+            if queries.are_codes:  # nothing is ranked, so there is nothing to save
+                continue
+            ranking = ranking_cost(space, queries.ranked, rows)
             self.blunt_windows = self.blunt_windows + 1 if ranking > screening / 2 else 0
             if self.blunt_windows == BLUNT_WINDOWS and not queries.ranks_at_once:
                 self.give_up_bounds(rows)
@@ -234,9 +264,9 @@ cdef class Batch:
         cdef char* out = <char*>writable(distances, first, total, &itemsize)
         with nogil:
             if k and is_screened:
-                for q in range(queries.count):
+                for q in range(0 if self.is_tight else queries.count):
                     tighten(queries, &queries.best[q])
-                rank_lists(queries, queries.best, queries.count, 0, queries.space.rows.rows)
+                settle(queries, queries.best, queries.count)
             for q in range(queries.count):
                 best = &queries.best[q]
                 if k and best.size > k + k // 4 + 24:

@@ -8,7 +8,7 @@ from libc.string cimport memset
 from matrix cimport Matrix, describe, read
 from rows cimport dot, largest_magnitude, rescale, squared_length
 from scratch cimport Scratch, release, reserve, take
-from simd cimport f64v, lane, round_up
+from simd cimport ceil_div, f64v, lane, round_up
 
 cdef enum:
     # For converted rows, in the first and the second level of cache.
@@ -22,6 +22,7 @@ cdef struct Space:
     Matrix rows
     Py_ssize_t width, padded
     bint cosine, product, rooted, is_bytes
+    Py_ssize_t plain_rows  # so many leading rows are floats that can be ranked where they lie
     double* factors      # under cosine, 1 / length of each row
 
 
@@ -44,11 +45,27 @@ cdef void load_rows(
         rescale(out + row * pitch, space.factors[first + row], pitch)
 
 
+cdef inline f64v keys_in_place(
+    const Space* space, const double** queries, const Py_ssize_t* indices
+) noexcept nogil:
+    """Return the keys of a group of queries, each with one of the `plain_rows`."""
+    cdef const float* singles[MOST_LANES]
+    cdef const double* doubles[MOST_LANES]
+    cdef int r
+    if space.rows.itemsize == 4:
+        for r in range(group_rows()):
+            singles[r] = <const float*>space.rows.data + indices[r] * space.width
+        return keys_of_pairs(queries, &singles[0], space.width, space.product)
+    for r in range(group_rows()):
+        doubles[r] = <const double*>space.rows.data + indices[r] * space.width
+    return keys_of_pairs(queries, &doubles[0], space.width, space.product)
+
+
 cdef Py_ssize_t admit(
     const Space* space, const Matrix* matrix, Py_ssize_t first, Py_ssize_t count, double* vectors,
     double* factors,
 ) noexcept nogil:
-    """Read and check new rows. Return the first to refuse, or -1.
+    """Read and check a few new rows. Return the first to refuse, or -1.
 
     Under cosine their factors are written out, or with no place for them, applied.
     """
@@ -62,7 +79,7 @@ cdef Py_ssize_t admit(
     for start from 0 <= start < count by group_rows():
         for row in range(group_rows()):
             group[row] = vectors + min(start + row, count - 1) * size
-        keys = keys_of_pairs(group, group, size, True)
+        keys = keys_of_pairs(group, &group[0], size, True)
         for row in range(start, min(start + group_rows(), count)):
             square = -lane(&keys, row - start)
             if not 1e-280 < square < 1e299:
@@ -98,6 +115,8 @@ cdef class Gallery:
         space.cosine, space.product = metric == "cosine", metric == "dot"
         space.rooted = metric == "euclidean"
         space.is_bytes = space.rows.itemsize == 1 and not space.cosine
+        if space.rows.kind == c"f" and space.rows.itemsize in (4, 8) and not space.cosine:
+            space.plain_rows = space.rows.rows - ceil_div(space.padded - space.width, space.width)
         if space.cosine and (factors is None or factors.shape[0] < space.rows.rows):
             raise ValueError("the factors do not match the rows")
         self.factors = factors

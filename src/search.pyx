@@ -29,7 +29,8 @@ Let ε = (d + 8)·2⁻⁵², which bounds the relative error of any float64 sum 
 
 - A key is within ε of the true square (of ‖q‖‖x‖, for products), and 1e-300 more if it
   underflows. D is widened by both.
-- Centring rounds a row by at most 2⁻⁵³ of its length, which eₓ includes.
+- A centred row is narrowed to float32 and multiplied by 1/sₓ there. That moves it by under 2⁻²²
+  of its length, which eₓ includes, as it does the rounding of its own float32 sum.
 - The test is evaluated in float32. Each term is rounded fewer than 8 times, by 2⁻²⁴ each, so each
   is moved in the row's favour by 2⁻²⁰ + ε of its size. The first term is at most 2‖q̃‖‖x̃‖, so its
   share goes into γ. τ gets ε(R² + ‖q‖²) for its own cancellation, and 1e-30 for any underflow.
@@ -51,15 +52,21 @@ constants as above cover underflow. What is too long to screen has infinite boun
 A value that k upper bounds do not exceed is a limit, and a row whose lower bound is beyond the
 limit is dropped unranked. Every row that is left is ranked, so no bound reaches the answer. The
 first limit comes from the upper bounds of a whole block of rows, before any of them is listed.
+Where many rows are left, those under the limit are ranked first: their keys give a lower one.
 """
 
+include "buffer.pxi"
 include "ordering.pxi"
 include "keys.pxi"
 include "gallery.pxi"
+include "rounding.pxi"
 include "encoding.pxi"
+include "pairs.pxi"
+include "lists.pxi"
 include "ranking.pxi"
 include "direct.pxi"
 include "tree.pxi"
+include "bounds.pxi"
 include "screen.pxi"
 include "costs.pxi"
 include "batch.pxi"

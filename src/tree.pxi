@@ -154,7 +154,10 @@ cdef class Tree:
         cdef const double* columns = self.points + leaf.start * self.width
         cdef double[LEAF_ROWS] keys
         for row from 0 <= row < size by COLUMN_VECTORS * group_rows():
-            keys_of_columns(query, columns + row, size, self.width, False, &keys[row])
+            keys_of_columns(
+                <Differences*>NULL, <Alone*>NULL, query, 0, columns + row, size, self.width,
+                &keys[row], group_rows(),
+            )
         list_keys(queries, best, keys, size, 0, self.order + leaf.start)
         # A limit that lags costs a tree more than it does a scan.
         if 0 < 3 * queries.k < 2 * best.size - 1:

@@ -7,7 +7,7 @@ import pytest
 
 import pcacore
 from pcacore import ExactIndex
-from search_reference import METRICS, Scan
+from search_reference import METRICS, Scan, by_every_way
 
 
 def clusters(rng, n, d):
@@ -140,6 +140,24 @@ def test_queries_share_wide_rows(isa, cloud, metric):
     scan.check_within(index, scan.radius_at(0, 250))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])
+def test_rows_so_wide_that_many_are_in_doubt(isa, metric):
+    scan = scan_of("round", 900, 9, 1501, metric)
+    index = ExactIndex(scan.gallery, metric=metric)
+    for k in (1, 4, 30):
+        scan.check_search(index, k)
+
+
+@pytest.mark.parametrize("asked", [np.uint8, np.int8, bool])
+@pytest.mark.parametrize("stored", [np.uint8, np.int8, bool])
+def test_bytes_of_every_pair_of_kinds(isa, rng, stored, asked):
+    rows = rng.choice(np.uint8([0, 0, 0, 1, 127, 128, 255]), (721, 37))
+    scan = Scan(rows[:700].astype(stored), rows[700:].astype(asked))
+    index = ExactIndex(scan.gallery)
+    scan.check_search(index, 5)
+    scan.check_within(index, scan.radius_at(0, 30))
+
+
 @pytest.mark.parametrize("metric", ["sqeuclidean", "dot"])
 @pytest.mark.parametrize("cloud", [*CLOUDS])
 def test_long_lists_are_sorted(cloud, metric):
@@ -160,7 +178,16 @@ def test_wide_rows_wrap_no_accumulator(isa, rng, metric, dtype):
     X, Q = gallery.astype(np.int64), queries.astype(np.int64)[:, None]
     exact = (Q * X if metric == "dot" else (Q - X) ** 2).sum(axis=2)
     order = np.argsort(-exact if metric == "dot" else exact, kind="stable")[:, :3]
-    distances, indices = ExactIndex(gallery, metric=metric).search(queries, 3)
-    np.testing.assert_array_equal(indices, order)
     expected = np.take_along_axis(exact, order, axis=1)
-    np.testing.assert_array_equal(distances, expected.astype(distances.dtype))
+    index = ExactIndex(gallery, metric=metric)
+    for distances, indices in by_every_way(index, lambda: index.search(queries, 3)):
+        np.testing.assert_array_equal(indices, order)
+        np.testing.assert_array_equal(distances, expected.astype(distances.dtype))
+
+
+def test_codes_that_all_fall_in_one_lane(isa):
+    gallery = np.zeros((3, 20_000, 64), np.float32)
+    gallery[1:, :, :4] = [[[1]], [[-1]]]
+    index = ExactIndex(gallery.reshape(3, -1), metric="sqeuclidean")
+    for _, indices in by_every_way(index, lambda: index.within(index.gallery, 80_000)):
+        assert [list(found) for found in indices] == [[0, 1, 2], [1, 0], [2, 0]]

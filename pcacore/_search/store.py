@@ -95,7 +95,7 @@ class Store:
 
         width = rows.shape[1]
         # Pieces are short so that rows are still in cache when they are checked.
-        longest = max(64, 2**18 // width)
+        longest = max(64, 2**19 // (width * self.buffer.itemsize))
         for refused in _pool.map_ranges(take_in, len(rows), 20 + 10 * width, longest=longest):
             if refused >= 0:
                 explain_refusal(rows, refused - first, name)
