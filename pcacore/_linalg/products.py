@@ -24,7 +24,6 @@ _TILE_UNIT, _DEPTH_UNIT = 48, 512
 # The longest side of a block of totals, which has to stay within a thread's few megabytes.
 _WHOLE_SIDE, _BLOCK_SIDE = 1056, 768
 _BYTE_COSTS = {"avx512": 0.2, "neondot": 0.14, "avx2": 0.32, "neon": 0.5}
-_FETCH_COSTS = {"avx512": 16.0}  # wider vectors speed up the arithmetic, but not the memory
 _MOST_PACKED_IN_PASSING = 2**15
 _NOTHING = np.zeros((1, 1))
 
@@ -34,6 +33,11 @@ def multiply_add_cost(working: str) -> float:
     if working == "b":
         return _BYTE_COSTS.get(_kernels.isa, 1.0)
     return 0.5 if working == "f" else 1.0
+
+
+def cost_beside_arithmetic(cost: float) -> float:
+    """Wider vectors speed up neither memory nor Python, so those cost more multiply-adds."""
+    return 2 * cost if _kernels.isa == "avx512" else cost
 
 
 def read(array: Array, working: str = "d", *, transpose: bool = False) -> Reader:
@@ -106,7 +110,7 @@ def subtract_combination(target: Doubles, weights: Doubles, rows: Doubles) -> No
 
 def normal_cost(rows: int, columns: int, count: int, working: str) -> float:
     """Fetching overlaps with the arithmetic, and vectors go in fours."""
-    fetching = _FETCH_COSTS.get(_kernels.isa, READ_COST / 2)
+    fetching = cost_beside_arithmetic(READ_COST / 2)
     return rows * columns * (2 * (count + -count % 4) + fetching) * multiply_add_cost(working)
 
 

@@ -4,18 +4,20 @@ import numpy as np
 
 from pcacore import _kernels, _pool
 from pcacore._checks import result_type
-from pcacore._linalg.products import READ_COST, multiply_add_cost, normal_cost, square_cost
+from pcacore._linalg import products
+from pcacore._linalg.eigen import eigenpairs_cost
 from pcacore._operands.base import suits_single
 from pcacore._operands.moments import Columns
 from pcacore._pca.options import Options
 from pcacore._pca.solution import SIGN_TIE, Solution
+from pcacore._solvers.krylov import STEP_OVERHEAD
 from pcacore._solvers.problem import share_to_exceed
 from pcacore._types import Array, Doubles
 
 # What Python's overhead adds to a fit that does not take the one-call kernel.
-_FIXED_COST, _COLUMN_COST, _THREADING_COST = 5e6, 600, 4e6
+_FIXED_COST, _COLUMN_COST, _THREADING_COST = 3e6, 600, 4e6
 _SURELY_SMALL, _MOST_SMALL_SIDE, _MOST_SMALL_COST = 2**18, 300, 1e8
-_FEWEST_PASSES = 6
+_FEWEST_PASSES = 5
 
 
 def solve_if_small(
@@ -52,13 +54,15 @@ def solve_if_small(
 def _is_quicker_in_one_call(array: Array, count: int, unweighted: bool) -> bool:
     """Whether threads, narrower arithmetic and Krylov passes save less than their overhead."""
     (n, d), side = array.shape, min(array.shape)
-    squaring, rest = square_cost(side, max(n, d), "d"), n * d * (READ_COST + count) if n < d else 0
+    squaring, solving = products.square_cost(side, max(n, d), "d"), eigenpairs_cost(side, count)
+    rest = n * d * (products.READ_COST + count) if n < d else 0
     if side > _MOST_SMALL_SIDE or squaring + rest > _MOST_SMALL_COST:
         return False
-    narrow = "b" if array.itemsize == 1 and unweighted else "d"
-    narrow = "f" if suits_single(array.shape, result_type(array)) else narrow
+    working = "f" if suits_single(array.shape, result_type(array)) else "d"
+    narrowest = "b" if array.itemsize == 1 and unweighted else working
     threads = _pool.thread_count()
-    passes = (count + _FEWEST_PASSES) * normal_cost(n, d, 4, "f" if narrow == "f" else "d")
-    general = min(squaring * multiply_add_cost(narrow) + rest, passes) / threads
+    direct = (squaring * products.multiply_add_cost(narrowest) + rest) / threads + solving
+    one_pass = products.normal_cost(n, d, 4, working) / threads + STEP_OVERHEAD
     overhead = _FIXED_COST + _COLUMN_COST * d + _THREADING_COST * (threads > 1)
-    return bool(squaring + rest < general + overhead)
+    general = min(direct, (count + _FEWEST_PASSES) * one_pass)
+    return bool(squaring + solving + rest < general + products.cost_beside_arithmetic(overhead))

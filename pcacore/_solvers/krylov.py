@@ -17,7 +17,7 @@ from pcacore._types import Doubles
 
 # A narrow block takes more steps, but fewer products in all.
 _WIDTHS, _SINGLE_WIDTHS = (4, 8), (4, 8, 16)
-_STEP_OVERHEAD, _CHECK_OVERHEAD = 2.5e6, 2e6
+STEP_OVERHEAD, _CHECK_OVERHEAD = 2.5e6, 2e6
 # Passes in float32 resolve eigenvalues down to about this share of the largest.
 _LEAST_SINGLE_SHARE = 4e-3
 _MOST_RESTARTS = 200
@@ -67,7 +67,7 @@ def _steps(problem: Problem, count: int, width: int, decay: float) -> float:
 
 def _cost_of(problem: Problem, count: int, width: int, step_cost: float, steps: float) -> float:
     rows = int(min(steps * width, _capacity(count, width)))
-    upkeep = problem.size * (rows + 8 * width) * (width + READ_COST / 2) + _STEP_OVERHEAD
+    upkeep = problem.size * (rows + 8 * width) * (width + READ_COST / 2) + STEP_OVERHEAD
     return steps * (step_cost + upkeep) + 3 * eigenpairs_cost(rows, min(count, rows // 2))
 
 
