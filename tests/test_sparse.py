@@ -278,3 +278,12 @@ def test_what_sparse_data_cannot_do():
         PCA(2, solver="svd").fit(sparse.csr_array(np.eye(4)))
     with pytest.raises(TypeError, match="complex"):
         PCA(2).fit(sparse.csr_array(np.eye(4) * 1j))
+
+
+@pytest.mark.parametrize("decay", [0.0, 0.5, 3.0])
+def test_float32_too_sparse_for_float32_sums(rng, decay):
+    rows, columns = rng.integers(0, [[900], [600]], (2, 1500))
+    values = rng.standard_normal(1500) * (columns + 1.0) ** -decay
+    X = sparse.csr_array((values.astype(np.float32), (rows, columns)), shape=(900, 600))
+    assert SparseOperand(Compressed(X), True, False, None).working == "d"
+    assert_meets_promise(PCA(9, solver="krylov").fit(X), X.toarray())

@@ -46,9 +46,13 @@ class SparseOperand(Operand):
             matrix = matrix.part(0, matrix.across, of_columns=matrix.by_rows)
         self._matrix = matrix
         super().__init__(matrix.shape, result_type(matrix), center, standardize, weights)
-        self.single = self.single and sparse.suits_float32(matrix)
         self._full: tuple[Array, Array] | None = None
         self._framed: Framed | None = None
+
+    @property
+    def working(self) -> str:
+        """Very sparse data is multiplied in float64, though float32's tolerances still do."""
+        return "f" if self.single and sparse.suits_float32(self._matrix) else "d"
 
     def weigh(self, weights: Doubles | None) -> None:
         super().weigh(weights)
