@@ -163,6 +163,16 @@ def test_a_dependent_row_takes_nothing_from_the_rows_after_it(rng):
     assert np.linalg.norm(b - rows @ b @ rows) <= rounding(20) * np.linalg.norm(b)
 
 
+@given(lengths(), lengths(), seeds, st.data())
+def test_project_out(count, size, seed, data):
+    rng = np.random.default_rng(seed)
+    Q = orthonormal_rows(rng, data.draw(st.integers(0, size + 20)), size + 20)
+    block = rng.uniform(-1, 1, (count, size + 20))
+    expected = block - block @ Q.T @ Q
+    basis.project_out(block, Q)
+    assert_allclose(block, expected, rtol=0, atol=rounding(size + 20))
+
+
 @pytest.mark.usefixtures("either_way")
 def test_orthonormalize_agrees_with_qr(rng):
     rows = rng.standard_normal((70, 201))

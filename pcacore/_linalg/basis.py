@@ -4,10 +4,12 @@ import numpy as np
 
 from pcacore import _kernels
 from pcacore._errors import ConvergenceError
-from pcacore._linalg.products import inner, subtract_combination
+from pcacore._linalg.products import inner, normal, read, subtract_combination
 from pcacore._types import Doubles
 
 _BLOCK = 32
+# So few rows are bound by reading the basis, which two products would do twice.
+_MOST_IN_ONE_PASS = 8
 # With less work than this for a block, rows go one at a time, in a single call.
 _LEAST_BLOCKED = 4e5
 # A row that keeps this share of its length in a round has lost too few digits to need another.
@@ -35,7 +37,9 @@ def lengths(rows: Doubles) -> Doubles:
 
 def project_out(block: Doubles, basis: Doubles) -> None:
     """Remove from each row of `block` its part in the span of an orthonormal basis."""
-    if len(basis):
+    if len(block) <= _MOST_IN_ONE_PASS < len(basis) / 2:
+        block -= normal(read(basis), block)
+    elif len(basis):
         subtract_combination(block, inner(block, basis), basis)
 
 
