@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
@@ -93,6 +93,11 @@ def check_two_axes(shape: tuple[int, ...], name: str = "X") -> None:
             f"{bands} for the bands of one image."
         )
     raise ValueError(f"{name} must be 2-D, a row per sample, but has shape {shape}.{hint}")
+
+
+def is_real(value: object) -> TypeGuard[float]:
+    """Whether `value` is one of Python's or NumPy's real numbers, and not a bool."""
+    return type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
 
 
 def is_integer(value: object) -> TypeGuard[int]:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from numbers import Real
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from pcacore import _kernels
-from pcacore._checks import FLOAT64, as_matrix, check_choice, check_count, result_type
+from pcacore._checks import FLOAT64, as_matrix, check_choice, check_count, is_real, result_type
 from pcacore._errors import ConvergenceWarning
 from pcacore._ica.rotation import ALGORITHMS, FUNCTIONS, Samples
 from pcacore._ica.unmixing import Unmixing
@@ -161,7 +160,7 @@ class FastICA(Fitting[Unmixing]):
         check_count(self.max_iter, "max_iter")
         check_count(self.random_state, "random_state", 0)
         tol: object = self.tol
-        if not isinstance(tol, Real) or isinstance(tol, bool):
+        if not is_real(tol):
             raise TypeError(f"tol must be a number, not {tol!r}")
         if not self.tol >= 0:
             raise ValueError(f"tol must be at least 0, not {tol}")

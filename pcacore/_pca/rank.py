@@ -1,11 +1,10 @@
 """How many components to keep."""
 
 from math import lgamma, log, pi
-from numbers import Real
 
 import numpy as np
 
-from pcacore._checks import is_integer
+from pcacore._checks import is_integer, is_real
 from pcacore._pca.fit import Fit
 from pcacore._solvers.problem import TOLERANCES
 from pcacore._types import Doubles
@@ -22,7 +21,7 @@ def parse_n_components(value: object, n: int, d: int) -> tuple[int, float | None
                 f"n_components={value} must be between 1 and {most} for {n} rows and {d} columns"
             )
         return int(value), None
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if is_real(value):
         fraction = float(value)
         if 0 < fraction < 1:
             return most, fraction

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pcacore._checks import check_choice, check_count
+from pcacore._checks import check_choice, check_count, is_real
 from pcacore._model import Fitting
 from pcacore._pca.model import PCA
 from pcacore._types import Array
@@ -312,7 +311,7 @@ class Eigenfaces(Fitting[State]):
 def _threshold(value: object, name: str) -> float | None:
     if value is None:
         return None
-    if not isinstance(value, Real) or isinstance(value, bool):
+    if not is_real(value):
         raise TypeError(f"{name} must be a distance or None, not {value!r}")
     if not float(value) >= 0:
         raise ValueError(f"{name} must be at least 0, not {value}")

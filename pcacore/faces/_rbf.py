@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pcacore._checks import as_matrix, check_count, refuse_non_finite, result_type
+from pcacore._checks import as_matrix, check_count, is_real, refuse_non_finite, result_type
 from pcacore._linalg.products import inner
 from pcacore._machine import require_memory
 from pcacore._model import Fitting
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 def _check_setting(value: Any, name: str) -> None:
     if value is None:
         return
-    if not isinstance(value, Real) or isinstance(value, bool):
+    if not is_real(value):
         raise TypeError(f"{name} must be a number, or None to have it chosen, not {value!r}")
     if not 0 < float(value) < np.inf:
         raise ValueError(f"{name} must be positive and finite, not {value}")

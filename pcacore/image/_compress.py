@@ -11,13 +11,12 @@ import math
 import struct
 import zlib
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pcacore import _pool
-from pcacore._checks import FLOAT64, refuse_non_finite
+from pcacore._checks import FLOAT64, is_real, refuse_non_finite
 from pcacore._linalg.affine import AffineMap
 from pcacore._machine import require_memory
 from pcacore._pca.model import PCA
@@ -224,7 +223,7 @@ def compress(
 
 
 def _check_positive(value: object, name: str, limit: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if not is_real(value):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not 0 < float(value) < limit:
         raise ValueError(f"{name} must be above 0 and below {limit}, not {value}")

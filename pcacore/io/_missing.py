@@ -1,11 +1,11 @@
 """Telling the points that mark a missing landmark in TPS from real negative coordinates."""
 
 import math
-from numbers import Real
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from pcacore._checks import is_real
 from pcacore._types import Array, Doubles
 from pcacore.io._specimen import Specimen
 from pcacore.io._text import Line
@@ -17,8 +17,8 @@ _CUSTOMARY_MARKERS = (-999, -9999)
 
 
 def check_missing(missing: object) -> None:
-    is_number = isinstance(missing, Real) and math.isfinite(missing)
-    if isinstance(missing, bool) or not (is_number or missing in ("auto", "negative", None)):
+    is_number = is_real(missing) and math.isfinite(missing)
+    if not (is_number or missing in ("auto", "negative", None)):
         raise ValueError(f"missing must be 'auto', 'negative', a number or None, not {missing!r}")
 
 
