@@ -56,7 +56,7 @@ cdef void* writable(array, Py_ssize_t first, Py_ssize_t count, int* itemsize) ex
 
 
 cdef int open_lists(
-    Queries* queries, Py_ssize_t count, double limit, bint own, Scratch* memory
+    Queries* queries, Py_ssize_t count, Py_ssize_t longest, double limit, bint own, Scratch* memory
 ) except -1 nogil:
     """Give each of `count` queries an empty list, and room for its vector."""
     cdef Py_ssize_t k = queries.k, rows = queries.space.rows.rows, q
@@ -73,7 +73,7 @@ cdef int open_lists(
         lay_out(&best[q], k, <double*>(lists + q * pitch), capacity)
         best[q].size, best[q].ranked, best[q].due, best[q].grown = 0, 0, due, NULL
         best[q].limit, best[q].last = INFINITY if k else limit, INT64_MAX
-        best[q].skipped = queries.start + q if own else -1
+        best[q].longest, best[q].skipped = longest, queries.start + q if own else -1
     queries.best, queries.count = best, count
     return 0
 
@@ -118,6 +118,7 @@ cdef class Batch:
     ):
         cdef const Space* space = &gallery.space
         cdef Queries* asked = &self.queries
+        cdef Py_ssize_t longest = 0
         cdef Py_buffer view
         describe(queries, &view, &asked.matrix)
         PyBuffer_Release(&view)
@@ -129,9 +130,9 @@ cdef class Batch:
         if codes is not None and gives_keys(space, asked.matrix.itemsize):
             asked.are_bytes, asked.are_codes = True, copies_bytes(&codes.coding, &asked.matrix)
         elif codes is not None and codes_are_narrow():  # wide ones leave few rows in doubt
-            asked.longest = k * (3 + space.width // 100) + space.width // 2
+            longest = k * (3 + space.width // 100) + space.width // 2
         with nogil:
-            open_lists(asked, stop - start, limit, own, &self.memory)
+            open_lists(asked, stop - start, longest, limit, own, &self.memory)
             self.refused = -1 if asked.are_codes else load_queries(asked)
 
     def __dealloc__(self):
@@ -161,7 +162,8 @@ cdef class Batch:
         cdef Py_ssize_t q
         for q in range(queries.count):
             lengthen(queries, &queries.best[q], queries.best[q].due + window)
-        queries.ranks_at_once, queries.longest = True, 0
+            queries.best[q].longest = 0
+        queries.ranks_at_once = True
         return self.rank_window(0, queries.space.rows.rows)
 
     cdef int screen_rows(self, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
@@ -266,7 +268,7 @@ cdef class Batch:
             if k and is_screened:
                 for q in range(0 if self.is_tight else queries.count):
                     tighten(queries, &queries.best[q])
-                settle(queries, queries.best, queries.count)
+                settle(queries)
             for q in range(queries.count):
                 best = &queries.best[q]
                 if k and best.size > k + k // 4 + 24:

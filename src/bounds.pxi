@@ -1,12 +1,12 @@
 # The test and the bounds of the opening note, for one query and a panel of rows.
 
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from rows cimport dot, largest_magnitude
 from simd cimport (
     DOT_BIAS, STRIP_BYTES, TILE_VECTORS, add_product, f32_max, f32_multiply_add, f32_splat, f32v,
-    i32_splat, i32_to_f32, i32v,
+    i32_to_f32, i32v,
 )
 
 cdef enum:
@@ -90,8 +90,8 @@ cdef inline f32v term_at(Panel panel, int term, int v) noexcept nogil:
 
 cdef inline f32v product_at(Panel panel, const Probe* probe, int v) noexcept nogil:
     """Return sₓ·I."""
-    cdef i32v bias = i32_splat(<int32_t>probe.rounded.bias if DOT_BIAS else 0)
-    return i32_to_f32((<const i32v*>panel.products)[v] - bias) * term_at(panel, STEP, v)
+    cdef uint32_t bias = probe.rounded.bias if DOT_BIAS else 0  # it and the product may wrap
+    return i32_to_f32(<i32v>((<const u32v*>panel.products)[v] - bias)) * term_at(panel, STEP, v)
 
 
 cdef inline Panel panel_at(

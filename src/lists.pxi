@@ -19,6 +19,7 @@ cdef struct Best:
     double* floors
     Py_ssize_t size, capacity
     Py_ssize_t due         # at this size, `make_room` has to be called
+    Py_ssize_t longest     # up to this size, the list grows rather than be ranked alone
     Py_ssize_t ranked      # so many of the first entries are known to be ranked
     double limit
     int64_t last           # a row at the limit needs an index up to this
@@ -38,7 +39,6 @@ cdef struct Queries:
     Buffer spare           # for any one step of selecting, ranking or sorting
     Buffer pairs           # that are being ranked
     Py_ssize_t ranked      # pairs, since this was last reset
-    Py_ssize_t longest     # list whose ranking is still put off
     Py_ssize_t room        # entries that a radius's lists may still grow by
 
 

@@ -67,7 +67,8 @@ cdef void rank_block(
     cdef int group = group_rows(), size, r
     cdef const Pair* pair
     cdef bint is_sparse = 2 * count < stop - start
-    if is_sparse or stop <= space.plain_rows:
+    # A copy is aligned and needs no converting, but wide ones crowd the cache.
+    if is_sparse or (stop <= space.plain_rows and count < (stop - start) * (4 + padded // 16)):
         rank_scattered(space, pairs, count, vectors, is_sparse)
         return
     load_rows(space, start, stop - start, vectors, padded)

@@ -73,16 +73,16 @@ cdef int limit_by_ranked(Queries* queries, Best* best) except -1 nogil:
     return 0
 
 
-cdef int settle(Queries* queries, Best* lists, Py_ssize_t count) except -1 nogil:
-    """Rank tightened lists. True keys for their surest entries may rule out many of the others."""
-    cdef Py_ssize_t rows = queries.space.rows.rows, entries = 0, q
+cdef int settle(Queries* queries) except -1 nogil:
+    """Rank all lists, once they are tight. True keys for the surest may rule out many others."""
+    cdef Py_ssize_t rows = queries.space.rows.rows, count = queries.count, entries = 0, q
     for q in range(count):
-        entries += lists[q].size
+        entries += queries.best[q].size
     if not queries.are_bytes and two_rounds_pay(queries.space, count, queries.k, entries):
-        rank_entries(queries, lists, count, 0, rows, True)
+        rank_entries(queries, queries.best, count, 0, rows, True)
         for q in range(count):
-            limit_by_ranked(queries, &lists[q])
-    return rank_lists(queries, lists, count, 0, rows)
+            limit_by_ranked(queries, &queries.best[q])
+    return rank_lists(queries, queries.best, count, 0, rows)
 
 
 cdef int shorten(Queries* queries, Best* best) except -1 nogil:
@@ -91,9 +91,11 @@ cdef int shorten(Queries* queries, Best* best) except -1 nogil:
     cdef Entries order
     tighten(queries, best)
     if best.size > long and has_unranked(best):  # the bounds are too loose to decide
-        if best.size < queries.longest:
+        if best.size < best.longest:
             return lengthen(queries, best, best.size + best.size // 2 + 1)
-        settle(queries, best, 1)
+        if best.longest:  # waiting did not help this query
+            best.longest, best.due = 0, 2 * k + 1
+        rank_lists(queries, best, 1, 0, queries.space.rows.rows)
         tighten(queries, best)
     if best.size > long:  # there are ties
         order = in_order(best, <double*>provide(&queries.spare, 24 * best.size))

@@ -227,7 +227,9 @@ cdef int list_block(
         lower_limit(best, unscaled(coding, probe, bound, 0).high)
         # As `unscaled` widens both. A quotient that is all but 0 would be slow.
         bound += 6 * max(probe.doubt * coding.grid.unit, 1e-30 * probe.scale) / probe.scale
-    for first from 0 <= first < rows by LONGEST_RUN:
+    cdef double limit = best.limit
+    first = 0
+    while first < rows and best.limit == limit:
         beyond = 0
         for i from 0 <= i < LONGEST_RUN by lanes(&excess):
             excess = (<f32v*>(keys + first + i))[0] - f32_splat(<float>bound)
@@ -237,9 +239,18 @@ cdef int list_block(
             queries, screen, q, ~beyond & first_bits(min(rows - first, LONGEST_RUN)), start + first,
             products + first, keys + first, doubts + first,
         )
-        if best.due <= best.size < queries.longest:  # these rows have no lower limit to give
+        if best.due <= best.size < best.longest:  # these rows have no lower limit to give
             lengthen(queries, best, 2 * best.size)
         make_room(queries, best)
+        first += LONGEST_RUN
+    # The bounds let in too many. The test has a lower limit now, and suits far queries better.
+    while first < rows:
+        follow_limit(queries, screen, q)
+        list_panel(
+            queries, screen, q, panel_at(coding, start + first, products + first), start + first,
+            start + rows,
+        )
+        first += panel_rows()
     return 0
 
 
