@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _LEAST_BATCH_BYTES, _MOST_BATCH_BYTES = 2**20, 2**22
 _LONGEST_BATCH, _SHORTEST_SHARED_BATCH = 512, 32
 _PANEL_UNIT = 48
+_ROWS_IN_RADIUS = 30  # a guess
 _ENTRY_BYTES = 40  # in a list, and while it is sorted
 _PER_CYCLE = 8  # of the pool's units of cost
 
@@ -59,7 +60,9 @@ def run_batches(
     count, width = rows.shape
     tree, codes, cycles = choose(store, rows, k)
     covered = tree.rows if tree else 0
-    tasks = _PER_CYCLE * (cycles + count * (150 + width + 40 * (k or 10))) / _pool.SMALLEST_TASK
+    kept = k or _ROWS_IN_RADIUS
+    cycles += count * (100 + width + 20 * kept)  # reading queries, and sorting what they find
+    tasks = _PER_CYCLE * cycles / _pool.SMALLEST_TASK
     threads = 1 if tasks < 2 else min(_pool.thread_count(), int(tasks))
     room = memory_bytes() // _ENTRY_BYTES // (1 + threads)
 
@@ -91,7 +94,7 @@ def run_batches(
         collect(start, stop, batch)
 
     size = min(max(8 * store.count * width, _LEAST_BATCH_BYTES), _MOST_BATCH_BYTES)
-    longest = min(_LONGEST_BATCH, max(16, size // (10 * width + 48 * k)))
+    longest = min(_LONGEST_BATCH, max(16, size // (10 * width + 48 * kept)))
     if tree or count >= _SHORTEST_SHARED_BATCH * threads or store.count < 64 * max(k, 8) * threads:
         rounds = -(-count // (longest * threads))
         _pool.run([search(*piece) for piece in _pool.split(0, count, rounds * threads, 8)])
