@@ -86,7 +86,8 @@ cdef void load_lines(const Matrix* matrix, Range rows, real* room, Lines* lines)
     lines.count, lines.pitch = some.stop - some.start, source.row_stride
     # Lines that lie end to end are padded by those after them.
     cdef Py_ssize_t after = (source.rows - some.stop) * source.columns
-    if is_plain(&source, room) and source.column_stride == size:
+    # A tile counts its steps by their addresses, so broadcast lines are read apart.
+    if is_plain(&source, room) and source.column_stride == size and lines.pitch != 0:
         if lines.length - filled <= (after if lines.pitch == source.columns * size else 0):
             lines.data = source.data + some.start * lines.pitch + places.start * size
             return

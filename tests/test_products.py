@@ -95,11 +95,15 @@ def test_read_keeps_the_digits_that_a_double_would_lose(dtype, origin):
     assert_array_equal(read_all(_kernels.products.Reader(X, frame)), steps)
 
 
-@pytest.mark.parametrize("shape", [(1, 20), (30, 1)])
-def test_broadcast_arrays_are_read(rng, shape):
-    A = np.broadcast_to(whole_numbers(rng, shape), (30, 20))
+@pytest.mark.parametrize("whole", [(30, 20), (96, 480), (480, 96)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_broadcast_arrays_are_read(rng, whole, axis):
+    A = np.broadcast_to(whole_numbers(rng, whole).take([0], axis), whole)
     assert_array_equal(products.square(products.read(A))[0], A @ A.T)
     assert_array_equal(products.inner(A, A), A @ A.T)
+    for M, transpose in (A, False), (A.T, True):
+        V = rng.integers(-1, 2, (5, M.shape[1])) * 1.0
+        assert_array_equal(products.normal(products.read(A, transpose=transpose), V), V @ M.T @ M)
 
 
 @pytest.mark.parametrize(("dtype", "working"), [("c16", "d"), ("i4", "f"), ("u2", "b")])
