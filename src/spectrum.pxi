@@ -80,8 +80,10 @@ cdef bint is_resolved(const Spectrum* pairs, Py_ssize_t first, double trace) noe
     """Whether what is wanted stands clear of the rounding in a square led by value `first`."""
     if pairs.count < pairs.rank and not pairs.left_over >= PLAIN_REST * trace:
         return False
-    cdef double noise = DBL_EPSILON * (16 + min(sqrt(pairs.matrix.rows) / 20, 48.0))
-    return 1e-8 * pairs.values[pairs.count - 1] > noise * pairs.values[first]
+    # The error of squaring, and that of the QR algorithm, which grows on a flat spectrum.
+    cdef double top = pairs.values[first]
+    cdef double noise = top * (16 + min(sqrt(pairs.matrix.rows) / 20, 48.0)) + 2 * sqrt(top * trace)
+    return 1e-8 * pairs.values[pairs.count - 1] > DBL_EPSILON * noise
 
 
 cdef int refine(Spectrum* pairs) except -1 nogil:

@@ -58,6 +58,15 @@ def test_the_data_is_read_again_only_for_small_values(shape, spectrum, refines):
     assert bool(fit_small(make_matrix(shape, spectrum), 15)[-1]) == refines
 
 
+def test_a_small_value_beside_a_flat_spectrum_is_refined(rng):
+    U = rng.standard_normal((220, 200))
+    singular = np.append(np.ones(199), 6.5e-4)
+    X = np.linalg.qr(U - U.mean(axis=0)).Q * singular @ np.linalg.qr(U[:200]).Q
+    values, *_, passes = fit_small(X, 200)
+    assert passes
+    assert_allclose(values**0.5, singular, rtol=1e-10)
+
+
 def test_an_origin_far_from_the_mean_loses_nothing(rng):
     X = rng.standard_normal((64 * 500, 3))
     X[::500] += 1e6  # the very rows that are sampled
