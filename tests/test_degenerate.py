@@ -34,6 +34,15 @@ def test_noise_variance_beside_a_dominant_column(rng, shape, count):
     assert np.isfinite(model.score(X))
 
 
+def test_a_constant_with_more_digits_than_float64_stays_constant(rng):
+    for _ in range(40):
+        X = rng.standard_normal((5, 9)).astype(np.longdouble)
+        X[:, 0] = np.longdouble(1e20) / 3
+        model = PCA(standardize=True, solver="gram").fit(X, sample_weight=rng.uniform(1, 4, 5))
+        assert model.feature_std_[0] == 0
+        assert_allclose(model.explained_variance_.sum(), 8)
+
+
 def test_float32_whitening_keeps_small_real_components(rng):
     X = rng.standard_normal((300, 120), np.float32)
     X[:, 0] *= 1e8

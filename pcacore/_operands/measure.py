@@ -13,7 +13,8 @@ from pcacore._types import Array, Doubles
 # Centring about a provisional origin may cancel this factor of a sum of squares, and no more.
 _MOST_CANCELLATION = 8
 _MOST_COLUMN_CANCELLATION = 64
-_MOST_PASSES = 5
+# A constant with more digits than a float64 takes three to cancel, and three more after rescaling.
+_MOST_PASSES = 8
 _MOST_SAMPLE_ROWS = 256
 
 
