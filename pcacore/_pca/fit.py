@@ -20,6 +20,8 @@ from pcacore._types import Array, Doubles, Typed
 
 # The error in an entry of CᵀC, in units of the last place of its two columns' lengths' product.
 _SQUARE_ERRORS = 8
+# A score has the rounding of the axes and of its own sum, besides that of the input.
+_ROUNDINGS = 4
 _UNREFINED_SHARE = 1e-7
 # Below this mean square, float32 would lose the squares of values to underflow.
 _LEAST_SINGLE_SQUARE = 1e-30
@@ -131,7 +133,9 @@ class Fit:
         spread = self.column_deviations * self.frame[SCALE] * (self.n_samples - 1) ** 0.5
         distance = np.abs(centre_of(self.frame)) * np.where(spread, self.frame[SCALE], 0)
         # Constant columns are not rounded apart, however large.
-        stored = self.input_epsilon / 2 * np.hypot(spread, distance * self.n_samples**0.5)
+        stored = (
+            self.input_epsilon / 2 * np.hypot(_ROUNDINGS * spread, distance * self.n_samples**0.5)
+        )
         errors: Doubles = stored + spread * (_SQUARE_ERRORS * self.square_epsilon) ** 0.5
         return errors
 
