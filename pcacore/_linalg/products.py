@@ -85,7 +85,7 @@ def multiply(left: Reader, right: Reader) -> Doubles:
 
 
 def _multiply_arrays(a: Doubles, b: Doubles, out: Doubles, add: bool) -> Doubles:
-    plain = a.dtype is b.dtype is FLOAT64 and out.flags.c_contiguous
+    plain = a.dtype == b.dtype == FLOAT64 and out.flags.c_contiguous
     if plain and 0 < len(a) * b.size < _pool.SMALLEST_TASK and b.size < _MOST_PACKED_IN_PASSING:
         _kernels.products.multiply_small(a, b, out, add)
     else:
