@@ -95,6 +95,10 @@ def _map_array(path: Path) -> Array:
         array: Array = open_memmap(path, "r")
     except (ValueError, SyntaxError, TokenError, OverflowError) as error:
         raise ValueError(f"{path} is not a whole .npy file of numbers ({error})") from error
+    except OSError as error:  # as Windows reports a file that was cut short
+        raise ValueError(
+            f"{path} is not a whole .npy file, or cannot be mapped ({error})"
+        ) from error
     if looks_like_colour(array):
         raise ValueError(
             f"{path} has shape {array.shape}, which may be one colour image or a stack; "
