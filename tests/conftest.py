@@ -88,7 +88,7 @@ def data_folder():
     folder = os.environ.get("PCACORE_DATA")
     if not folder:
         pytest.skip("needs real data: set PCACORE_DATA to the folder that holds it")
-    return Path(folder)
+    return Path(folder).absolute()
 
 
 @pytest.fixture(scope="session")

@@ -198,7 +198,10 @@ def windows(shop: Workshop) -> None:
     wine = "env", f"WINEPREFIX={shop.folder / 'wine'}", "WINEDEBUG=-all"
     run(*wine, "wine", "winecfg", "-v", "win10")
     # Wine's own C runtime lacks functions that NumPy needs, so it gets the one beside Python.
-    shop.test([*wine, "WINEDLLOVERRIDES=ucrtbase=n,b", "wine", python], whole=True)
+    wine += ("WINEDLLOVERRIDES=ucrtbase=n,b",)
+    # A Dask cluster waits for a clock with coarse ticks, which Wine's never shows.
+    wine += ("PYTEST_ADDOPTS=--deselect tests/test_dask.py::test_on_a_cluster",)
+    shop.test([*wine, "wine", python], whole=True)
 
 
 def main() -> None:
