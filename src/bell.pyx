@@ -1,11 +1,13 @@
-"""A short wait with the thread awake, since waking one takes longer than many tasks do."""
+"""A short wait with the thread awake, since waking one takes longer than many tasks do.
 
-# The system's call to let another thread have this CPU, which meson.build names.
-cdef extern int give_way() noexcept nogil
+It does not yield the CPU, which on a busy machine would lose a whole time slice.
+"""
+
+from simd cimport relax
 
 cdef enum:
-    PATIENCE = 300  # turns, which take a few tenths of a millisecond in all
-    COURTESY = 5
+    PATIENCE = 8000  # turns, which take a few tenths of a millisecond at most
+    COURTESY = 100
 
 
 cdef class Bell:
@@ -23,7 +25,7 @@ cdef class Bell:
             for _ in range(PATIENCE):
                 if self.rings != heard:
                     break
-                give_way()
+                relax()
             # Asking for the GIL before the ringer has let go of it would mean sleeping after all.
             for _ in range(COURTESY):
-                give_way()
+                relax()

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uint32_t
 from rows cimport dot, largest_magnitude
 from simd cimport (
     DOT_BIAS, STRIP_BYTES, TILE_VECTORS, add_product, f32_max, f32_multiply_add, f32_splat, f32v,
-    i32_to_f32, i32v,
+    i32_to_f32, i32v, u32v,
 )
 
 cdef enum:

@@ -82,7 +82,7 @@ py.extension_module(
 py.extension_module(
   'bell',
   'bell.pyx',
-  c_args: '-Dgive_way=' + (host_machine.system() == 'windows' ? 'SwitchToThread' : 'sched_yield'),
+  c_args: common_c_args,
   cython_args: cython_args,
   kwargs: extension,
 )

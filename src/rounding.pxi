@@ -10,11 +10,8 @@ from scratch cimport CACHE_LINE
 from simd cimport (
     DOT_BIAS, DOT_DEPTH, LARGEST_CODE, add_product, biased, code_t, f32_folded, f32_max, f32_splat,
     f32v, f64_max, f64_multiply_add, f64_splat, f64_sqrt, f64_store_narrowed, f64_transpose, f64v,
-    i32_add_widened, i32_splat, i32v, lane, lanes, round_up,
+    i32_add_widened, i32_splat, i32v, lane, lanes, round_up, u32v,
 )
-
-cdef extern from "simd.h":
-    ctypedef unsigned u32v
 
 cdef enum:
     MOST_SINGLE_LANES = 16

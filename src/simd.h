@@ -61,6 +61,15 @@ typedef uint32_t u32v;
 #define prefetch(address) ((void)(address))
 #endif
 
+/* A moment's rest in a loop that waits, which leaves the core to its other thread. */
+#if defined(__GNUC__) && defined(__x86_64__)
+#define relax() __builtin_ia32_pause()
+#elif defined(__GNUC__) && defined(__aarch64__)
+#define relax() __asm__ volatile("isb")
+#else
+#define relax() ((void)0)
+#endif
+
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
 #define GUARD_BYTES 64

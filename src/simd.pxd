@@ -7,6 +7,7 @@ cdef extern from "simd.h" nogil:
     ctypedef float f32v
     ctypedef int i32v
     ctypedef unsigned long long u64v
+    ctypedef unsigned int u32v
     ctypedef short code_t
     # The result of a function that is never inlined, so that it has the registers to itself.
     ctypedef void separate_void
@@ -47,6 +48,7 @@ cdef extern from "simd.h" nogil:
     i32v biased(i32v)
     i32v i32_count_below(i32v count, i32v, i32v)
     int lowest_bit(unsigned long long)
+    void relax()
     void prefetch(size_t address)
     void forbid(void* address, size_t size)
 
