@@ -185,3 +185,15 @@ def test_an_overflow_is_blamed_on_its_own_row(rng, method, dtype):
     X[50, 0] = np.finfo(dtype).max
     with pytest.raises(ValueError, match="row 50 of X is too large"):
         getattr(model, method)(X)
+
+
+def test_float32_rows_that_follow_a_huge_one(isa, rng):
+    """A float32 sum that holds the huge row's square loses those of the rows after it."""
+    n, d = 150_000, 64
+    X = rng.standard_normal((n, d), np.float32) / 2
+    X += np.outer(rng.choice([-1, 1], n), rng.choice([-1, 1], d))
+    for share in 1.8e-3, 2.5e-3, 4e-3:
+        X[129] = rng.choice([-1, 1], d) * (n / share) ** 0.5
+        centred = X - X.mean(axis=0, dtype=np.float64)
+        expected = np.linalg.eigvalsh(centred.T @ centred)[:-3:-1] ** 0.5
+        assert_allclose(PCA(2, solver="covariance").fit(X).singular_values_, expected, 1e-4)

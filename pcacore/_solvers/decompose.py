@@ -8,7 +8,8 @@ from pcacore._linalg.basis import orthonormalize, random_rows
 from pcacore._machine import memory_bytes, require_memory
 from pcacore._operands.base import Operand
 from pcacore._solvers import direct, krylov, power, svd
-from pcacore._solvers.problem import EPSILON, Eigenpairs, NeedsCare, Problem
+from pcacore._solvers.problem import Eigenpairs, NeedsCare, Problem
+from pcacore._solvers.single import survives_float32
 
 _MODULES = {"gram": direct, "covariance": direct, "krylov": krylov, "power": power, "svd": svd}
 SOLVERS = ("auto", *_MODULES)
@@ -69,11 +70,8 @@ def _run(solver: str, problem: Problem, *arguments: float) -> Eigenpairs:
         "Use solver='auto', with fewer components if need be.",
     )
     pairs: Eigenpairs = module.solve(problem, *arguments)
-    if problem.operand.single and len(pairs.values) < min(n - 1, d):
-        # The variance left out is a difference, and float32 sums have to resolve it too.
-        total = problem.operand.columns.total
-        if total - pairs.values.sum() < 1e3 * EPSILON[problem.operand.dtype] * total:
-            raise NeedsCare
+    if problem.operand.single and not survives_float32(problem, pairs):
+        raise NeedsCare
     return pairs
 
 
