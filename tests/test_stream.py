@@ -53,6 +53,13 @@ def any_holding(short_holding, request, monkeypatch):
     monkeypatch.setattr(stream, "_LEAST_BATCH", request.param)
 
 
+def test_float32_values_that_repeat(isa):
+    """In float32, their sums would round the same way every time."""
+    alternating = np.tile(np.float32([[1.3], [-1.3]]), (10_000, 32))
+    for X in alternating, np.eye(30_000, 100, dtype=np.float32):
+        assert_meets_stream_promise(streamed(PCA(1), X, range(0, len(X), 1000)), X)
+
+
 @given(X=matrices(), options=options, data=st.data())
 def test_any_batches(isa, any_holding, X, options, data):
     model = streamed(PCA(data.draw(counts(X)), **options), X, data.draw(cuts(X)))

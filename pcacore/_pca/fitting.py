@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pcacore import _kernels
-from pcacore._checks import FLOAT32, FLOAT64, is_integer, result_type
+from pcacore._checks import FLOAT64, is_integer, result_type
 from pcacore._errors import NotFittedError
 from pcacore._operands.kinds import Data
 from pcacore._operands.summary import SummaryOperand
@@ -86,8 +86,7 @@ def fit_stream(stream: Stream, options: Options) -> Fit:
     stream, center, standardize = stream.settled(), bool(options.center), bool(options.standardize)
     operand = SummaryOperand(stream.moments(), n, dtype, center, standardize)
     solution = solve(operand, *_wanted(options, n, stream.count, d), "covariance")
-    square_epsilon = EPSILON[FLOAT32 if stream.single else FLOAT64]
-    source = _Source(n, whole(stream.count), dtype, EPSILON[dtype], square_epsilon)
+    source = _Source(n, whole(stream.count), dtype, EPSILON[dtype], EPSILON[FLOAT64])
     return _as_fit(solution, source, options)
 
 

@@ -33,14 +33,12 @@ class Stream:
     """Rows still `held` as they came, and the moments of the others, in `sums` of falling size.
 
     Until there are as many rows as columns all are held, since they are smaller than their
-    covariance. `count` is the total weight, and `dtype` that of the results. `single` says that
-    some products were taken in float32.
+    covariance. `count` is the total weight, and `dtype` that of the results.
     """
 
     width: int
     standardize: bool
     dtype: np.dtype[Any] = FLOAT32
-    single: bool = False
     n_rows: int = 0
     count: float = 0
     held: tuple[Batch, ...] = ()
@@ -65,7 +63,6 @@ class Stream:
             self.width,
             self.standardize,
             self.dtype if result_type(data) is FLOAT32 else FLOAT64,
-            self.single,
             self.n_rows + n,
             self.count + (n if weights is None else float(weights.sum())),
             self.held,
@@ -99,14 +96,13 @@ class Stream:
 
     def _summing(self, data: Data, weights: Doubles | None) -> Stream:
         operand = operand_of(data, True, self.standardize, weights)
-        if self.dtype == FLOAT64:
-            operand.take_care()
+        operand.take_care()  # float32 products would need checking, and rows are seen only once
         moments, sums = operand.moments_if_any(True), list(self.sums)
         if moments is None:
             return self
         while sums and moments.count >= _LEAST_SHARE * sums[-1].count:
             moments = sums.pop().merged(moments)
-        return replace(self, sums=(*sums, moments), single=self.single or operand.single)
+        return replace(self, sums=(*sums, moments))
 
 
 def joined(batches: tuple[Batch, ...]) -> Batch:

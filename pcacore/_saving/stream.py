@@ -55,7 +55,6 @@ def _encode_stream(stream: Stream, settings: Settings) -> Entries:
         "weight": stream.count,
         "can_standardize": stream.standardize,
         "float32_results": stream.dtype == FLOAT32,
-        "float32_products": stream.single,
         "n_batches": len(held),
         "n_sums": len(stream.sums),
     }
@@ -79,7 +78,6 @@ def _decode_stream(read: Reader) -> tuple[Stream, Settings]:
     stream = replace(
         Stream.start(width, read.flag("can_standardize")),
         dtype=FLOAT32 if read.flag("float32_results") else FLOAT64,
-        single=read.flag("float32_products"),
         n_rows=read.count("n_rows", n_held + len(sums)),
         count=weight,
         held=held,
