@@ -54,7 +54,9 @@ class ExactPCA:
             self.mean[:] = X[0].astype(np.longdouble) - centred[0]
         self.scale = np.ones(self.n_features)
         if standardize:
-            self.scale[:] = np.sqrt((centred**2).sum(axis=0) * repeats / (self.n_samples - 1))
+            # Where long double is only a double, as on Windows, plain squares could overflow.
+            lengths = np.hypot.reduce(centred, axis=0)
+            self.scale[:] = lengths * np.sqrt(np.longdouble(repeats) / (self.n_samples - 1))
             self.scale[self.scale == 0] = 1
         unscaled = centred if center else X.astype(np.longdouble)
         self.matrix = (unscaled / self.scale).astype(np.float64) * math.sqrt(repeats)
