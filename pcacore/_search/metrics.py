@@ -1,12 +1,11 @@
 """The metrics: a radius as the key that kernels rank by, and the rows that they refuse."""
 
 from math import inf, nextafter, sqrt
-from numbers import Real
 from typing import NoReturn
 
 import numpy as np
 
-from pcacore._checks import refuse_non_finite
+from pcacore._checks import is_real, refuse_non_finite
 from pcacore._types import Array
 
 METRICS = ("euclidean", "sqeuclidean", "cosine", "dot")
@@ -14,7 +13,7 @@ METRICS = ("euclidean", "sqeuclidean", "cosine", "dot")
 
 def largest_key(radius: object, metric: str) -> float:
     """Return the largest key whose distance is within `radius`."""
-    if not isinstance(radius, (float, Real)) or isinstance(radius, bool):
+    if not is_real(radius):
         raise TypeError(f"radius must be a number, not {radius!r}")
     reach = inf if isinstance(radius, int) and radius > 1e308 else float(radius)
     if reach != reach:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -16,6 +15,7 @@ from pcacore._checks import (
     as_real,
     check_choice,
     is_integer,
+    is_real,
     refuse_non_finite,
     result_type,
 )
@@ -83,7 +83,7 @@ class GaborBank:
     ) -> None:
         cycles = _frequencies(frequencies)
         sigmas = _sigmas(sigma, cycles)
-        if not isinstance(reach, Real) or not 0 < reach < math.inf:
+        if not is_real(reach) or not 0 < reach < math.inf:
             raise ValueError(f"reach must be a positive number of sigmas, not {reach!r}")
         if reach * max(sigmas) > _LONGEST_RADIUS:
             raise ValueError(

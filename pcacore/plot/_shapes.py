@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -14,7 +13,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from pcacore import Alignment, ShapeModel, Superimposition
-from pcacore._checks import check_count
+from pcacore._checks import check_count, is_real
 from pcacore._shapes.checks import as_shapes, refuse_infinity
 from pcacore._types import Array
 from pcacore.plot._axes import BLUE, CROWD, GREY, RED, add_legend
@@ -119,7 +118,7 @@ def modes(
     if not isinstance(model, ShapeModel):
         raise TypeError(f"model must be a fitted ShapeModel, not {type(model).__name__}")
     count = min(check_count(count, "count"), model.n_components_)
-    if not isinstance(sd, Real) or not 0 < sd < math.inf:
+    if not is_real(sd) or not 0 < sd < math.inf:
         raise ValueError(f"sd must be a positive number, not {sd!r}")
     moved = [_landmarks(model.mode(i, [-sd, 0, sd]), "the model") for i in range(count)]
     _, p, m = moved[0].shape
