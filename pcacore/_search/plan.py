@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _LEAST_BATCH_BYTES, _MOST_BATCH_BYTES = 2**20, 2**22
 _LONGEST_BATCH, _SHORTEST_SHARED_BATCH = 512, 32
 _PANEL_UNIT = 48
-_ROWS_IN_RADIUS = 30  # a guess
+_ROWS_IN_RADIUS = 30  # a guess, for sizing batches
 _ENTRY_BYTES = 40  # in a list, and while it is sorted
 _PER_CYCLE = 8  # of the pool's units of cost
 
