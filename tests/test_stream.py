@@ -60,6 +60,12 @@ def test_float32_values_that_repeat(isa):
         assert_meets_stream_promise(streamed(PCA(1), X, range(0, len(X), 1000)), X)
 
 
+def test_float32_values_that_repeat_in_rows_still_held(rng):
+    X = np.tile(np.float32([[1.45], [-1.45]]), (200, 2560))
+    X[:, :60] = rng.standard_normal((400, 60)) * 11
+    assert_meets_stream_promise(streamed(PCA(40), X, [100, 200]), X)
+
+
 @given(X=matrices(), options=options, data=st.data())
 def test_any_batches(isa, any_holding, X, options, data):
     model = streamed(PCA(data.draw(counts(X)), **options), X, data.draw(cuts(X)))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pcacore import _kernels
-from pcacore._checks import FLOAT64, is_integer, result_type
+from pcacore._checks import FLOAT32, FLOAT64, is_integer, result_type
 from pcacore._errors import NotFittedError
 from pcacore._operands.kinds import Data
 from pcacore._operands.summary import SummaryOperand
@@ -55,7 +55,8 @@ class _Source:
     square_epsilon: float
 
 
-def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
+def fit_data(data: Data, weights: Doubles | None, options: Options, careful: bool = False) -> Fit:
+    """If `careful`, it takes none of the shortcuts that only `fit`'s own tolerances allow."""
     n, d = data.shape
     if n < 2 or d < 1:
         raise ValueError(f"X needs at least 2 rows and 1 column, but has shape {(n, d)}")
@@ -70,7 +71,8 @@ def fit_data(data: Data, weights: Doubles | None, options: Options) -> Fit:
     wanted, solution = _wanted(options, n, source.weight, d), None
     if isinstance(data, np.ndarray) and source.rows == n:
         solution = solve_if_small(data, weights, source.weight, wanted, options)
-    return _as_fit(solution or solve_data(data, weights, wanted, options), source, options)
+    solution = solution or solve_data(data, weights, wanted, options, careful)
+    return _as_fit(solution, source, options)
 
 
 def fit_stream(stream: Stream, options: Options) -> Fit:
@@ -82,7 +84,7 @@ def fit_stream(stream: Stream, options: Options) -> Fit:
     if stream.count < _LEAST_WEIGHT:
         raise NotFittedError(_too_little_weight(stream.count))
     if stream.n_held == n:
-        return fit_data(*joined(stream.held), options)
+        return fit_data(*joined(stream.held), options, careful=dtype == FLOAT32)
     stream, center, standardize = stream.settled(), bool(options.center), bool(options.standardize)
     operand = SummaryOperand(stream.moments(), n, dtype, center, standardize)
     solution = solve(operand, *_wanted(options, n, stream.count, d), "covariance")

@@ -36,11 +36,17 @@ class Solution:
 
 
 def solve_data(
-    data: Data, weights: Doubles | None, wanted: tuple[int, float | None], options: Options
+    data: Data,
+    weights: Doubles | None,
+    wanted: tuple[int, float | None],
+    options: Options,
+    careful: bool,
 ) -> Solution:
     d = data.shape[1]
     require_memory(40 * d, f"measuring {d} columns")
     operand = operand_of(data, bool(options.center), bool(options.standardize), weights)
+    if careful:
+        operand.take_care()
 
     def measure(subspace: Subspace) -> float:
         squares = np.asarray(map_rows(data, partial(squared_residuals, subspace)), FLOAT64)
