@@ -45,7 +45,8 @@ def _blas_pools() -> str:
     except ModuleNotFoundError:
         return "unknown without threadpoolctl"
     return "; ".join(
-        f"{pool['internal_api']} {pool['version']}, {pool['num_threads']} threads"
+        f"{pool['internal_api']} {pool['version']} ({pool.get('architecture', 'any CPU')}), "
+        f"{pool['num_threads']} threads"
         for pool in threadpool_info()
         if pool["user_api"] == "blas"
     )
