@@ -62,8 +62,9 @@ class SparseProjection:
         with np.errstate(over="ignore", invalid="ignore"):
             if table is None or not np.array_equal(table.full, full):
                 table = self._kept = Table(vectors, frame, full, self._base)
-            table.multiply(out, matrix)
-            if len(full):
-                dense = products.read_in(matrix.dense_columns(full), frame.take(full, axis=1))
-                out += products.multiply(dense, products.read(vectors[:, full]))
+            finite = table.multiply(out, matrix)
+            if not len(full):
+                return finite
+            dense = products.read_in(matrix.dense_columns(full), frame.take(full, axis=1))
+            out += products.multiply(dense, products.read(vectors[:, full]))
         return bool(np.isfinite(out).all())
