@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from pcacore._checks import refuse_non_finite
+from pcacore._checks import is_integer, is_real, refuse_non_finite
 from pcacore._saving.archive import Entries, within
 from pcacore._types import Array
 from pcacore.faces._labels import as_labels
@@ -73,14 +73,13 @@ class Reader:
 
     def count(self, name: str, least: int = 1, most: int = _LARGEST_COUNT) -> int:
         value = self.value(name)
-        whole = isinstance(value, (int, np.integer)) and not isinstance(value, bool)
-        self.require(whole and least <= value <= most, name, f"is no count from {least} to {most}")
+        is_count = is_integer(value) and least <= value <= most
+        self.require(is_count, name, f"is no count from {least} to {most}")
         return int(value)
 
     def number(self, name: str, least: float = 0, *, above: float = -math.inf) -> float:
         value = self.value(name)
-        real = isinstance(value, (int, float, np.integer, np.floating)) and type(value) is not bool
-        self.require(real and math.isfinite(value), name, "is not a finite number")
+        self.require(is_real(value) and math.isfinite(value), name, "is not a finite number")
         self.require(value >= least and value > above, name, f"cannot be {value}")
         return value if type(value) is int and abs(value) <= _LARGEST_COUNT else float(value)
 
